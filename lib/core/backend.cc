@@ -1,0 +1,50 @@
+#include "core/backend.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/status.h"
+
+namespace gd {
+
+std::vector<Config> Engine::neighbours(const Problem& problem, const Strides& strides,
+                                       const Config& config) const {
+  std::vector<Config> result;
+  for (const Strategy& strategy : strategies(problem, strides)) {
+    if (strategy.name != config.strategy) continue;
+    for (const auto& [name, values] : strategy.parameters) {
+      const auto [low, high] = std::equal_range(values.begin(), values.end(), config.get(name));
+      if (low != values.begin()) result.emplace_back(config).params[name] = *std::prev(low);
+      if (high != values.end()) result.emplace_back(config).params[name] = *high;
+    }
+  }
+  return result;
+}
+
+absl::StatusOr<size_t> Engine::packed_bytes(const Problem& /*problem*/) const {
+  return absl::UnimplementedError("the " + device().backend + " back end takes no packed weights");
+}
+
+absl::Status Engine::pack(const Problem& problem, const Strides& /*strides*/, const void* /*b*/,
+                          void* /*packed*/) const {
+  return Engine::packed_bytes(problem).status();
+}
+
+absl::StatusOr<Stopwatch> Engine::stopwatch(const Plan& plan, std::span<const Operands> sets, int64_t calls,
+                                            std::string_view /*label*/) const {
+  return [&plan, sets, calls, next = size_t{0}]() mutable -> absl::StatusOr<double> {
+    const auto start = std::chrono::steady_clock::now();
+    for (int64_t call = 0; call < calls; ++call) {
+      GD_RETURN_IF_ERROR(plan.run(sets[next]));
+      if (++next == sets.size()) next = 0;
+    }
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
+           calls;
+  };
+}
+
+std::vector<KernelLaunch> Engine::profile(const Plan& /*plan*/, const Operands& /*operands*/) const {
+  return {};
+}
+
+}  // namespace gd
