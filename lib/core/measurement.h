@@ -41,6 +41,11 @@ struct Measurement {
   std::string source;   // kOwnTuner, or the tuner that it was imported from
   std::string version;  // Engine::version of its strategy, or the other tuner's version
   std::vector<KernelLaunch> launches;
+  std::string statistic;    // what time_ms takes from the samples: mean, median or min
+  std::string origin;       // the other tuner's own name for the run, which tells repeats apart
+  int64_t measured_at = 0;  // Unix milliseconds; 0 if unknown
+  bool chosen = false;      // our tuner made it the winner, after timing it against the default
+  double default_ms = 0;    // if chosen, the default config's time in that contest
 };
 
 }  // namespace gd

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "core/config.h"
+
+namespace gd {
+
+using Json = nlohmann::ordered_json;
+
+// The parameters as an object: {"m0": 4, "n0": 8}.
+Json parameters_json(const Config& config);
+
+// To standard output. Bytes that are not UTF-8, as file names may hold, become U+FFFD.
+void print_json(const Json& value);
+
+}  // namespace gd
