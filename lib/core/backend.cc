@@ -1,5 +1,7 @@
 #include "core/backend.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -29,6 +31,8 @@ absl::Status Engine::pack(const Problem& problem, const Strides& /*strides*/, co
                           void* /*packed*/) const {
   return Engine::packed_bytes(problem).status();
 }
+
+size_t Engine::memory_bytes() const { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 absl::StatusOr<Stopwatch> Engine::stopwatch(const Plan& plan, std::span<const Operands> sets, int64_t calls,
                                             std::string_view /*label*/) const {

@@ -109,6 +109,8 @@ class Engine {
 
   // ---- Measuring
 
+  // All the memory that `allocate` draws on. By default, the host's.
+  virtual size_t memory_bytes() const;
   virtual absl::StatusOr<Buffer> allocate(size_t bytes) const = 0;
   // Between host and device memory in any direction. Waits for the device's earlier work, and for the copy.
   virtual absl::Status copy(void* to, const void* from, size_t bytes) const = 0;

@@ -1,0 +1,64 @@
+#include "tune/timing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+namespace gd {
+
+absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(int64_t calls)>& prepare,
+                                int64_t sets, const Sampling& sampling) {
+  constexpr double kTrustedMs = 0.2;  // a shorter reading may be mostly the cost of starting it
+  constexpr double kShortestCallMs = 1e-6;
+  for (int64_t calls = 1;;) {
+    GD_ASSIGN_OR_RETURN(Stopwatch read, prepare(calls));
+    GD_ASSIGN_OR_RETURN(const double ms, read());
+    const double reading_ms = ms * calls;
+    int64_t wanted = std::llround(sampling.sample_ms / std::max(ms, kShortestCallMs));
+    if (wanted * 4 >= sets) wanted = round_up(wanted, sets);
+    const bool hopeless = ms > sampling.give_up_ms && reading_ms > kTrustedMs;
+    const bool long_enough = reading_ms >= sampling.sample_ms / 2 && calls % sets == 0;
+    if (hopeless || long_enough || wanted <= calls) return Timer{std::move(read), ms};
+    calls = wanted;
+  }
+}
+
+absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch> stopwatches,
+                                                      const Rounds& rounds) {
+  std::vector<std::vector<double>> samples(stopwatches.size());
+  std::vector<size_t> order(stopwatches.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::minstd_rand random;
+  const Elapsed elapsed;
+  for (int round = 0; round < rounds.most; ++round) {
+    if (round >= rounds.least && elapsed.ms() * (round + 1) > rounds.budget_ms * round) break;
+    std::shuffle(order.begin(), order.end(), random);
+    for (const size_t index : order) {
+      GD_ASSIGN_OR_RETURN(const double ms, stopwatches[index]());
+      samples[index].push_back(ms);
+    }
+  }
+  return samples;
+}
+
+double median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+bool wins_clearly(std::span<const double> challenger, std::span<const double> holder) {
+  // Ratios within a round cancel the drift between rounds.
+  std::vector<double> gains;
+  for (size_t i = 0; i < holder.size(); ++i) gains.push_back(std::log(holder[i] / challenger[i]));
+  const double gain = median(gains);
+  for (double& each : gains) each = std::abs(each - gain);
+  // Two standard errors of a median, from the median absolute deviation.
+  const double noise = 3.7 * median(gains) / std::sqrt(gains.size());
+  return gain > std::max(std::log(1.02), noise);
+}
+
+}  // namespace gd

@@ -1,0 +1,59 @@
+// Timing that is fair on a machine whose speed drifts.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+
+namespace gd {
+
+// Wall time since it was made.
+class Elapsed {
+ public:
+  double ms() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+struct Sampling {
+  double sample_ms = 1;  // how long one reading should last
+  // A call found to be slower than this gets no longer readings.
+  double give_up_ms = std::numeric_limits<double>::infinity();
+};
+
+struct Timer {
+  Stopwatch read;
+  double first_ms = 0;  // the reading that ended the calibration
+};
+
+// Finds how many calls fill a reading. Where it can, that is a whole number of turns through `sets`, so that
+// every set has left the cache before it is used again.
+absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(int64_t calls)>& prepare,
+                                int64_t sets, const Sampling& sampling);
+
+struct Rounds {
+  int least = 3;
+  int most = 15;
+  double budget_ms = std::numeric_limits<double>::infinity();  // ends the race between the two
+};
+
+// Reads each stopwatch once a round, in a new order each time. Gives the readings of each.
+absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch> stopwatches,
+                                                      const Rounds& rounds);
+
+// The mean absorbs interruptions, and the minimum rewards luck.
+double median(std::vector<double> samples);
+
+// Whether `challenger` took less time than `holder` in the same rounds, by more than 2% and the noise.
+bool wins_clearly(std::span<const double> challenger, std::span<const double> holder);
+
+}  // namespace gd

@@ -1,0 +1,70 @@
+// One problem's operands on a device, on which any Plan can be checked and timed.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+#include "tune/inputs.h"
+#include "tune/reference.h"
+#include "tune/timing.h"
+
+namespace gd {
+
+// kQuick checks up to 4,096 elements, and kWide up to 65,536; fewer where K is long.
+enum class Coverage : uint8_t { kQuick, kWide };
+
+class Trial {
+ public:
+  // Refuses a problem that would not fit in the device's memory. Timings rotate through `rotation_bytes` of
+  // operands; by default, the engine's.
+  static absl::StatusOr<std::unique_ptr<Trial>> create(const Engine& engine, const Problem& problem,
+                                                       const Strides& strides,
+                                                       std::optional<size_t> rotation_bytes = {});
+
+  const Problem& problem() const { return inputs_.problem; }
+  const Strides& strides() const { return inputs_.strides; }
+  // Whether the timings find their operands outside the cache.
+  bool cold() const { return sets_.size() > 1; }
+
+  // The operand sets, which hold equal data, with the workspace that `plan` wants. They last as long as this.
+  absl::StatusOr<std::span<const Operands>> operands(const Plan& plan);
+
+  // Runs the plan once on a poisoned output. A wrong answer is DataLoss.
+  absl::Status check(const Plan& plan, Coverage coverage = Coverage::kQuick,
+                     Strictness strictness = Strictness::kOurs);
+
+  // Check the plan first, which also warms it. The plan and this must outlive the result.
+  absl::StatusOr<Timer> timer(const Plan& plan, const Sampling& sampling, std::string_view label);
+
+ private:
+  struct Workspace {
+    Buffer buffer;
+    std::vector<Operands> sets;
+  };
+
+  Trial(const Engine& engine, Inputs inputs) : engine_(engine), inputs_(std::move(inputs)) {}
+
+  absl::Status place_operands(int64_t set_count);
+  absl::StatusOr<std::byte*> allocate(size_t bytes);
+  absl::StatusOr<std::byte*> upload(const Input& input, int64_t copies);
+  absl::Status fill(void* to, size_t bytes, std::span<const std::byte> block) const;
+  absl::Status repeat(void* start, size_t filled, size_t bytes) const;
+  absl::StatusOr<std::vector<double>> read_output(std::span<const int64_t> offsets) const;
+  const Reference& reference(Coverage coverage);
+
+  const Engine& engine_;
+  Inputs inputs_;
+  std::vector<Buffer> buffers_;
+  std::vector<Operands> sets_;
+  std::map<size_t, Workspace> workspaces_;   // by size; a stopwatch may still hold a smaller one
+  std::map<int64_t, Reference> references_;  // by the limit on their elements
+};
+
+}  // namespace gd

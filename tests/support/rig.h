@@ -1,0 +1,38 @@
+// One case's operands in unforgiving memory, with the right answer for every element.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+#include "support/cases.h"
+#include "support/region.h"
+#include "tune/reference.h"
+
+namespace gd::testing {
+
+class Rig {
+ public:
+  static absl::StatusOr<Rig> create(const Engine& engine, bool host_memory, const Case& call);
+
+  // Runs the plan twice: with the workspace that it asks for, and with too little or none.
+  absl::Status check(const Plan& plan) const;
+
+ private:
+  Rig(const Engine& engine, bool host_memory, const Case& call);
+
+  absl::StatusOr<Region> make_region(const Region::Request& request) const;
+  absl::StatusOr<const std::byte*> place(const Input& input, Placement placement);
+  absl::StatusOr<std::vector<std::byte>> run(const Plan& plan, size_t workspace_bytes) const;
+
+  const Engine* engine_;
+  bool host_memory_;
+  bool offers_half_a_workspace_;
+  Inputs inputs_;
+  Reference reference_;
+  std::vector<Region> read_only_;
+  Region c_;
+  Operands operands_;
+};
+
+}  // namespace gd::testing

@@ -1,0 +1,3 @@
+gd_test(tune_test
+  SOURCES checks_test.cc
+  DEPS gd_test_support)
