@@ -1,0 +1,209 @@
+#include "dispatch/choose.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/status.h"
+#include "dispatch/neighbours.h"
+#include "store/winner_table.h"
+
+namespace gd {
+namespace {
+
+// Added to a neighbour's distance, so that among equals the user's rows and this device's come first.
+constexpr float kShippedHandicap = 0.25F;
+constexpr float kOtherDeviceHandicap = 0.5F;
+
+// A device may come more than once, as when its shipped rows fill several tables.
+std::span<const Winner> rows_of(const std::vector<DeviceWinners>& devices, const Device& device,
+                                std::string_view problem) {
+  for (const DeviceWinners& candidate : devices) {
+    if (candidate.device != device) continue;
+    if (const std::span<const Winner> rows = candidate.find(problem); !rows.empty()) return rows;
+  }
+  return {};
+}
+
+}  // namespace
+
+// The state of one call of `choose`.
+class Chooser::Search {
+ public:
+  Search(const Chooser& chooser, const Problem& problem, const Strides& strides)
+      : chooser_(chooser), engine_(chooser.engine_), problem_(problem), strides_(strides) {}
+
+  absl::StatusOr<Choice> run() && {
+    const std::string key = to_string(problem_);
+    const std::span<const Winner> stored = rows_of(chooser_.stored_, chooser_.device_, key);
+    // Backwards, so that the row of the most threads leads where no Engine says how many there are.
+    for (auto row = stored.rbegin(); row != stored.rend(); ++row) {
+      if (row->source == kOwnTuner) offer(*row, Source::kMeasured, "tuned for this problem and device");
+    }
+    for (const Winner& row : stored) {
+      if (row.source != kOwnTuner) offer(row, Source::kImported, "the winner of " + row.source);
+    }
+    if (found()) return std::move(choice_);
+    if (engine_ == nullptr) return absl::NotFoundError("no usable result is stored for " + key);
+
+    for (const Winner& row : rows_of(chooser_.shipped(), chooser_.device_, key)) {
+      if (row.source == kOwnTuner) offer(row, Source::kPredicted, "shipped for this problem and device");
+    }
+    if (!found()) GD_RETURN_IF_ERROR(predict());
+    return std::move(choice_);
+  }
+
+ private:
+  bool found() const { return choice_.winner != nullptr; }
+
+  void take(const Winner& row, Config config, Source source, std::string reason) {
+    std::erase_if(choice_.passed_over, [&](const auto& passed) { return passed.winner == &row; });
+    choice_.winner = &row;
+    choice_.config = std::move(config);
+    choice_.source = source;
+    choice_.reason = std::move(reason);
+  }
+
+  // A row keeps the first reason that it was given.
+  void pass_over(const Winner& row, std::string reason) {
+    for (const auto& passed : choice_.passed_over) {
+      if (passed.winner == &row) return;
+    }
+    choice_.passed_over.push_back({&row, std::move(reason)});
+  }
+
+  absl::StatusOr<Config> runnable_config(const Winner& row) const {
+    GD_ASSIGN_OR_RETURN(Config config, parse_config(row.config));
+    if (engine_ != nullptr) GD_RETURN_IF_ERROR(engine_->check(problem_, strides_, config));
+    return config;
+  }
+
+  // Takes a row of this very problem and device, unless it is unfit or an earlier one was taken.
+  void offer(const Winner& row, Source source, std::string reason) {
+    absl::StatusOr<Config> config = runnable_config(row);
+    if (!config.ok()) return pass_over(row, std::string(config.status().message()));
+    if (engine_ != nullptr && row.source == kOwnTuner) {
+      if (row.threads != engine_->threads()) {
+        return pass_over(row,
+                         absl::StrCat("its thread count is ", row.threads, ", not ", engine_->threads()));
+      }
+      if (const std::string version = engine_->version(config->strategy); row.version != version) {
+        return pass_over(row, absl::StrCat("stale: its version is ", row.version, ", not ", version));
+      }
+    }
+    if (found()) return pass_over(row, absl::StrCat("the ", to_string(choice_.source), " row comes first"));
+    take(row, *std::move(config), source, std::move(reason));
+  }
+
+  // Ranks the neighbours' configs and the default by the cost model.
+  absl::Status predict() {
+    GD_ASSIGN_OR_RETURN(choice_.config, engine_->default_config(problem_, strides_));
+    choice_.reason = "no usable result is near";
+    const std::vector<Neighbour> neighbours = chooser_.neighbours().nearest(problem_);
+    if (neighbours.empty()) return absl::OkStatus();
+
+    struct Ranked {
+      const Winner* row;
+      Config config;
+      double ms;
+    };
+    std::vector<Ranked> ranked = {
+        {nullptr, choice_.config, engine_->estimate_ms(problem_, strides_, choice_.config)}};
+    for (const auto& [row, distance] : neighbours) {
+      absl::StatusOr<Config> config = runnable_config(*row);
+      if (!config.ok()) {
+        pass_over(*row, std::string(config.status().message()));
+        continue;
+      }
+      const double ms = engine_->estimate_ms(problem_, strides_, *config) *
+                        std::pow(model_error(*row, *config), 1 / (1 + distance));
+      ranked.push_back({row, *std::move(config), ms});
+    }
+    const auto best = std::min_element(ranked.begin(), ranked.end(),
+                                       [](const Ranked& x, const Ranked& y) { return x.ms < y.ms; });
+    for (const Ranked& other : ranked) {
+      if (other.row == nullptr || &other == &*best) continue;
+      pass_over(*other.row, absl::StrFormat("estimated at %.3g ms against %.3g ms", other.ms, best->ms));
+    }
+    if (best->row != nullptr) {
+      take(*best->row, best->config, Source::kPredicted, "the winner of its neighbour " + best->row->problem);
+    } else if (ranked.size() > 1) {
+      choice_.reason = "the cost model prefers it to its neighbours' winners";
+    }
+    return absl::OkStatus();
+  }
+
+  // The default is the cost model's own favourite, so the bare model would never let a neighbour win.
+  // This is the factor by which it misjudged the row's config against the default on the row's problem.
+  double model_error(const Winner& row, const Config& config) const {
+    const absl::StatusOr<Problem> problem = parse_problem(row.problem);
+    if (!problem.ok()) return 1;
+    const Strides strides = dense_strides(*problem);
+    const absl::StatusOr<Config> untuned = engine_->default_config(*problem, strides);
+    if (!untuned.ok() || *untuned == config || !engine_->check(*problem, strides, config).ok()) return 1;
+    const double modelled =
+        engine_->estimate_ms(*problem, strides, config) / engine_->estimate_ms(*problem, strides, *untuned);
+    const double measured = row.default_ms > 0 ? row.time_ms / row.default_ms : 1;
+    const double error = measured / modelled;
+    return error > 0 ? std::clamp(error, 0.25, 4.0) : 1;  // an edited row may hold any time, or NaN
+  }
+
+  const Chooser& chooser_;
+  const Engine* engine_;
+  const Problem& problem_;
+  const Strides& strides_;
+  Choice choice_;
+};
+
+const char* to_string(Source source) {
+  constexpr const char* kNames[] = {"measured", "imported", "predicted", "default"};
+  return kNames[static_cast<int>(source)];
+}
+
+DeviceFilter same_family(const Device& device) {
+  return [device](const Device& other) {
+    return other.backend == device.backend && other.family == device.family;
+  };
+}
+
+Chooser::Chooser(const Engine& engine, std::vector<DeviceWinners> stored,
+                 std::span<const ShippedTable> shipped)
+    : engine_(&engine), device_(engine.device()), stored_(std::move(stored)), tables_(shipped) {}
+
+Chooser::Chooser(DeviceWinners stored) : device_(stored.device) { stored_.push_back(std::move(stored)); }
+
+Chooser::~Chooser() = default;
+
+absl::StatusOr<Choice> Chooser::choose(const Problem& problem, const Strides& strides) const {
+  return Search(*this, problem, strides).run();
+}
+
+const std::vector<DeviceWinners>& Chooser::shipped() const {
+  std::call_once(shipped_once_, [this] {
+    for (const ShippedTable& table : tables_) {
+      // A test parses every table, and a GEMM can do without one, so a failure is not passed on.
+      auto devices = parse_winner_table(table.text, table.name, same_family(device_));
+      if (devices.ok()) std::move(devices->begin(), devices->end(), std::back_inserter(shipped_));
+    }
+  });
+  return shipped_;
+}
+
+const NeighbourIndex& Chooser::neighbours() const {
+  std::call_once(neighbours_once_, [this] {
+    auto index = std::make_unique<NeighbourIndex>(engine_->threads());
+    const DeviceFilter related = same_family(device_);
+    const auto add = [&](const std::vector<DeviceWinners>& devices, float handicap) {
+      for (const auto& [device, winners] : devices) {
+        if (related(device)) index->add(winners, handicap + (device == device_ ? 0 : kOtherDeviceHandicap));
+      }
+    };
+    add(stored_, 0);
+    add(shipped(), kShippedHandicap);
+    neighbours_ = std::move(index);
+  });
+  return *neighbours_;
+}
+
+}  // namespace gd
