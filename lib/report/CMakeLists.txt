@@ -1,0 +1,3 @@
+gd_library(gd_report
+  SOURCES text_table.cc
+  DEPS gd_core)

@@ -1,0 +1,65 @@
+#include "store/file.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace gd {
+namespace {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+bool put(std::FILE* file, std::string_view content) {
+  return std::fwrite(content.data(), 1, content.size(), file) == content.size() && std::fflush(file) == 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> read_file(const std::string& path, size_t max_bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) return absl::ErrnoToStatus(errno, path);
+  std::string content;
+  std::array<char, 16384> chunk;
+  while (!std::feof(file.get())) {
+    content.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    if (std::ferror(file.get())) return absl::ErrnoToStatus(errno, path);
+    if (content.size() > max_bytes) {
+      return absl::OutOfRangeError(
+          absl::StrFormat("%s: larger than the limit of %g MiB", path, max_bytes / 1048576.0));
+    }
+  }
+  return content;
+}
+
+absl::Status write_file(const std::string& path, std::string_view content) {
+  // Renaming would put a file in the place of a link, a pipe or /dev/stdout.
+  std::error_code ignored;
+  if (const auto status = std::filesystem::symlink_status(path, ignored);
+      exists(status) && !is_regular_file(status)) {
+    const File file(std::fopen(path.c_str(), "wbe"));
+    return file && put(file.get(), content) ? absl::OkStatus() : absl::ErrnoToStatus(errno, path);
+  }
+
+  const std::string draft = absl::StrCat(path, ".", getpid(), ".tmp");
+  const File file(std::fopen(draft.c_str(), "wbxe"));
+  if (!file) return absl::ErrnoToStatus(errno, path);
+  if (put(file.get(), content) && fsync(fileno(file.get())) == 0 &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  const int cause = errno;
+  std::remove(draft.c_str());
+  return absl::ErrnoToStatus(cause, path);
+}
+
+}  // namespace gd

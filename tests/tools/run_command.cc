@@ -1,0 +1,66 @@
+#include "tools/run_command.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+namespace gd {
+
+namespace fs = std::filesystem;
+
+CommandTest::CommandTest() {
+  std::string pattern = testing::TempDir() + "gemmdispatch-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::system_error(errno, std::generic_category(), pattern);
+  folder_ = fs::path(pattern) / "home";
+  fs::create_directory(folder_);
+}
+
+CommandTest::~CommandTest() {
+  std::error_code ignored;
+  fs::remove_all(folder_.parent_path(), ignored);
+}
+
+CommandResult CommandTest::run(const std::string& program, const std::vector<std::string>& arguments) const {
+  std::vector<std::string> words = {
+      "env", "-u", "GEMMDISPATCH_DB", "-u", "XDG_DATA_HOME", "HOME=" + folder_.string()};
+  for (const auto& [name, value] : environment_) words.emplace_back(name).append("=").append(value);
+  words.push_back(fs::path(GD_BINARY_DIR) / program);
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<char*> argv(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+
+  // Beside the folder, so that a test can check that a command left it empty.
+  const std::string out = folder_.parent_path() / "out";
+  const std::string err = folder_.parent_path() / "err";
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(creat(out.c_str(), 0600), STDOUT_FILENO);
+    dup2(creat(err.c_str(), 0600), STDERR_FILENO);
+    if (chdir(folder_.c_str()) == 0) execvp(argv[0], argv.data());
+    _exit(127);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) < 0)
+    throw std::system_error(errno, std::generic_category(), program);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read(out), read(err)};
+}
+
+std::string CommandTest::read(const std::string& name) const {
+  std::ifstream file(path(name), std::ios::binary);
+  EXPECT_TRUE(file.is_open()) << name;
+  return (std::ostringstream() << file.rdbuf()).str();
+}
+
+void CommandTest::write(const std::string& name, const std::string& content) const {
+  fs::create_directories(fs::path(path(name)).parent_path());
+  EXPECT_TRUE(std::ofstream(path(name), std::ios::binary) << content) << name;
+}
+
+std::string CommandTest::source_path(const std::string& name) { return fs::path(GD_SOURCE_DIR) / name; }
+
+}  // namespace gd

@@ -1,0 +1,32 @@
+#include "command.h"
+
+#include "absl/strings/cord.h"
+#include "store/location.h"
+
+namespace gd {
+namespace {
+
+constexpr char kUsagePayload[] = "gemmdb/usage";
+
+}  // namespace
+
+absl::StatusOr<Database> CommonOptions::open_for_reading() const {
+  const DatabaseLocation location = locate_database(db);
+  absl::StatusOr<Database> database = Database::open(location.path, Database::Access::kRecover);
+  if (!location.named && absl::IsNotFound(database.status())) return Database::in_memory();
+  return database;
+}
+
+absl::StatusOr<Database> CommonOptions::open_for_writing() const {
+  return Database::open(locate_database(db).path, Database::Access::kWrite);
+}
+
+absl::Status usage_error(std::string_view message) {
+  absl::Status status = absl::InvalidArgumentError(std::string(message));
+  status.SetPayload(kUsagePayload, absl::Cord());
+  return status;
+}
+
+bool is_usage_error(const absl::Status& status) { return status.GetPayload(kUsagePayload).has_value(); }
+
+}  // namespace gd

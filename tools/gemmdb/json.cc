@@ -1,0 +1,17 @@
+#include "json.h"
+
+#include <iostream>
+
+namespace gd {
+
+Json parameters_json(const Config& config) {
+  Json object = Json::object();
+  for (const auto& [name, value] : config.params) object[name] = value;
+  return object;
+}
+
+void print_json(const Json& value) {
+  std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace gd

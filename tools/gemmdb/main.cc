@@ -1,0 +1,84 @@
+// gemmdb: tunes GEMM kernels, imports other tuners' results, and answers questions about them.
+
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+#include <type_traits>
+
+#include "command.h"
+#include "report/text_table.h"
+
+namespace gd {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+std::vector<std::unique_ptr<Command>> make_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  return commands;
+}
+
+void add_option(CLI::App& app, const Option& option) {
+  const auto add = [&]<class T>(T* target) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return app.add_flag(option.name, *target, option.help);
+    } else {
+      CLI::Option* added = app.add_option(option.name, *target, option.help);
+      return *target == T() ? added : added->capture_default_str();
+    }
+  };
+  CLI::Option* added = std::visit(add, option.target)->required(option.required);
+  if (!option.value_name.empty() || !option.choices.empty() || added->get_positional())
+    added->type_name(option.value_name);
+  if (!option.choices.empty()) added->transform(CLI::IsMember(option.choices, CLI::ignore_case));
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Tunes GEMM kernels, imports other tuners' results, and says which kernel is fastest.",
+               "gemmdb");
+  app.set_version_flag("--version", "gemmdb " GD_RELEASE);
+  app.require_subcommand(0, 1);
+
+  CommonOptions common;
+  Command* selected = nullptr;
+  const std::vector<std::unique_ptr<Command>> commands = make_commands();
+  for (const auto& command : commands) {
+    const Usage usage = command->usage();
+    CLI::App& subcommand = *app.add_subcommand(usage.name, usage.summary);
+    for (const Option& option : usage.options) add_option(subcommand, option);
+    add_option(subcommand,
+               {"--db", "The database; else GEMMDISPATCH_DB, else ~/.local/share/gemmdispatch/gemm.db",
+                &common.db, "FILE"});
+    add_option(subcommand, {"--json", "Print the results as JSON", &common.json});
+    subcommand.callback([&selected, &command] { selected = command.get(); });
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (selected == nullptr) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+
+  absl::Status status = selected->run(common);
+  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
+  if (status.ok()) return 0;
+  std::cerr << "gemmdb: " << printable(std::string(status.message())) << '\n';
+  return is_usage_error(status) ? kWrongUsage : kFailed;
+}
+
+}  // namespace
+}  // namespace gd
+
+int main(int argc, char** argv) {
+  try {
+    return gd::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "gemmdb: " << error.what() << '\n';
+    return gd::kFailed;
+  }
+}
