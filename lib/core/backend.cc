@@ -34,6 +34,10 @@ absl::Status Engine::pack(const Problem& problem, const Strides& /*strides*/, co
 
 size_t Engine::memory_bytes() const { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
+std::string Engine::packed_layout() const {
+  return device().backend + " " + device().family + " " + device().features + " " GD_RELEASE;
+}
+
 absl::StatusOr<Stopwatch> Engine::stopwatch(const Plan& plan, std::span<const Operands> sets, int64_t calls,
                                             std::string_view /*label*/) const {
   return [&plan, sets, calls, next = size_t{0}]() mutable -> absl::StatusOr<double> {

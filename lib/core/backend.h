@@ -106,6 +106,8 @@ class Engine {
   virtual absl::StatusOr<size_t> packed_bytes(const Problem& problem) const;
   virtual absl::Status pack(const Problem& problem, const Strides& strides, const void* b,
                             void* packed) const;
+  // Engines that give equal text can read each other's packed bytes. By default, the device and the release.
+  virtual std::string packed_layout() const;
 
   // ---- Measuring
 
