@@ -1,0 +1,135 @@
+#include "dispatch/call.h"
+
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "core/status.h"
+
+namespace gd {
+namespace {
+
+uintptr_t element_bytes(const gd_matrix& view) { return size_of(static_cast<DType>(view.type)); }
+
+bool is_int32(double value) {
+  using Limits = std::numeric_limits<int32_t>;
+  return value >= Limits::min() && value <= Limits::max() && value == std::trunc(value);
+}
+
+absl::StatusOr<std::unique_ptr<Plan>> plan_scaling(const Engine& engine, const Geometry& geometry) {
+  Problem problem = geometry.problem;
+  problem.k = 0;
+  problem.packed = false;
+  Strides strides = dense_strides(problem);
+  strides.ldc = geometry.strides.ldc;
+  strides.batch_c = geometry.strides.batch_c;
+  problem = with_strides(problem, strides);
+  GD_ASSIGN_OR_RETURN(const Config config, engine.default_config(problem, strides));
+  return engine.plan(problem, strides, config);
+}
+
+}  // namespace
+
+Call::Call(const Request& request, const Geometry& geometry, std::shared_ptr<const Engine> engine,
+           void* stream)
+    : swapped_(geometry.swapped),
+      integer_c_(request.c.type == GD_I32),
+      stream_(stream),
+      epilogue_(request.epilogue),
+      a_{geometry.a, element_bytes(request.a)},
+      b_{geometry.b, element_bytes(request.b)},
+      c_{geometry.c, element_bytes(request.c)},
+      engine_(std::move(engine)) {
+  const auto vector = [&](uint32_t which, int64_t length, uintptr_t bytes) {
+    const bool used = (epilogue_.vectors & which) != 0 && !geometry.c.empty();
+    return used ? Operand{Footprint(length * bytes, {}, {}), bytes} : Operand();
+  };
+  const gd_matrix& c = request.c;
+  bias_ =
+      vector(Epilogue::kBias, epilogue_.bias_axis == GD_BIAS_PER_ROW ? c.rows : c.columns, c_.element_bytes);
+  row_scale_ = vector(Epilogue::kRowScale, c.rows, sizeof(float));
+  column_scale_ = vector(Epilogue::kColumnScale, c.columns, sizeof(float));
+}
+
+absl::StatusOr<Call> Call::prepare(const Request& request, std::shared_ptr<const Engine> engine,
+                                   const Chooser& chooser, void* stream) {
+  GD_ASSIGN_OR_RETURN(const Geometry geometry, geometry_of(request));
+  Call call(request, geometry, std::move(engine), stream);
+  if (geometry.c.empty()) return call;
+  if (const absl::Status status = call.bind(geometry, chooser); !status.ok()) {
+    return absl::Status(status.code(), absl::StrCat(call.description_.problem, ": ", status.message()));
+  }
+  return call;
+}
+
+absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
+  const Problem& problem = geometry.problem;
+  description_.problem = to_string(problem);
+  scaling_ = plan_scaling(*engine_, geometry);
+  if (problem.k == 0) {
+    description_.source = to_string(Source::kDefault);
+    description_.reason = "K is 0";
+    return scaling_.status();
+  }
+
+  GD_ASSIGN_OR_RETURN(Choice choice, chooser.choose(problem, geometry.strides));
+  absl::StatusOr<std::unique_ptr<Plan>> plan = engine_->plan(problem, geometry.strides, choice.config);
+  if (!plan.ok() && choice.source != Source::kDefault) {
+    // A config that passed its check can still fail, as when it needs more memory than is free.
+    choice.reason =
+        absl::StrCat("the ", to_string(choice.source), " config failed: ", plan.status().message());
+    choice.source = Source::kDefault;
+    GD_ASSIGN_OR_RETURN(choice.config, engine_->default_config(problem, geometry.strides));
+    plan = engine_->plan(problem, geometry.strides, choice.config);
+  }
+  GD_ASSIGN_OR_RETURN(product_, std::move(plan));
+  plain_ = epilogue_.vectors == 0 && !integer_c_;
+
+  description_.config = to_string(choice.config);
+  description_.source = to_string(choice.source);
+  description_.reason = std::move(choice.reason);
+  for (const auto& [row, reason] : choice.passed_over) {
+    if (row->problem != description_.problem) continue;
+    absl::StrAppend(&description_.reason, "; passed over ", row->config, ": ", reason);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Call::check_pointer(const char* name, const Operand& operand, const void* data,
+                                 const void* c) const {
+  const auto refuse = [&](const char* fault) {
+    return absl::InvalidArgumentError(absl::StrCat(name, fault));
+  };
+  if (operand.footprint.empty()) return absl::OkStatus();
+  if (!operand.holds(data))
+    return refuse(data == nullptr ? " is null" : " is not aligned to its element's size");
+  if (&operand != &c_ && c_overlaps(c, operand, data)) return refuse(" shares memory with C");
+  return absl::OkStatus();
+}
+
+absl::Status Call::check_and_run(Operands& operands) const {
+  if (c_.footprint.empty()) return absl::OkStatus();
+  const bool multiplies = product_ != nullptr && operands.alpha != 0;
+  GD_RETURN_IF_ERROR(check_pointer("C", c_, operands.c, operands.c));
+  if (multiplies) {
+    GD_RETURN_IF_ERROR(check_pointer("A", a_, operands.a, operands.c));
+    GD_RETURN_IF_ERROR(check_pointer("B", b_, operands.b, operands.c));
+  }
+  GD_RETURN_IF_ERROR(check_pointer("the bias", bias_, operands.bias, operands.c));
+  GD_RETURN_IF_ERROR(check_pointer("the row scale", row_scale_, operands.row_scale, operands.c));
+  GD_RETURN_IF_ERROR(check_pointer("the column scale", column_scale_, operands.column_scale, operands.c));
+  if (integer_c_ && !(is_int32(operands.alpha) && is_int32(operands.beta))) {
+    return absl::InvalidArgumentError("with an i32 C, alpha and beta must be 32-bit whole numbers");
+  }
+
+  if (swapped_) {
+    std::swap(operands.a, operands.b);
+    std::swap(operands.row_scale, operands.column_scale);
+  }
+  if (multiplies) return product_->run(operands);
+  if (!scaling_.ok()) return scaling_.status();
+  operands.alpha = 0;  // an infinite alpha times an empty sum is no NaN in BLAS
+  return (*scaling_)->run(operands);
+}
+
+}  // namespace gd

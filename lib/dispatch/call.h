@@ -1,0 +1,86 @@
+// A Request bound to its kernels: what a gd_plan holds, and what the plan caches keep.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+#include "dispatch/choose.h"
+#include "dispatch/request.h"
+
+namespace gd {
+
+class Call {
+ public:
+  struct Description {
+    std::string problem;
+    std::string config;
+    std::string source;
+    std::string reason;
+  };
+
+  // `stream` serves the runs that name none.
+  static absl::StatusOr<Call> prepare(const Request& request, std::shared_ptr<const Engine> engine,
+                                      const Chooser& chooser, void* stream);
+
+  const Epilogue& epilogue() const { return epilogue_; }
+  const Description& description() const { return description_; }
+  size_t workspace_bytes() const { return product_ == nullptr ? 0 : product_->workspace_bytes(); }
+
+  // `options` must have the call's epilogue. Only what can differ between runs is checked.
+  absl::Status run(double alpha, const void* a, const void* b, double beta, void* c,
+                   const gd_options& options) const {
+    Operands operands{a,
+                      b,
+                      c,
+                      alpha,
+                      beta,
+                      options.bias,
+                      options.row_scale,
+                      options.column_scale,
+                      options.stream != nullptr ? options.stream : stream_,
+                      options.workspace,
+                      options.workspace_bytes};
+    const bool ordinary = plain_ && alpha != 0 && a_.holds(a) && b_.holds(b) && c_.holds(c) &&
+                          !c_overlaps(c, a_, a) && !c_overlaps(c, b_, b);
+    if (!ordinary) return check_and_run(operands);
+    if (swapped_) std::swap(operands.a, operands.b);
+    return product_->run(operands);
+  }
+
+ private:
+  struct Operand {
+    Footprint footprint;
+    uintptr_t element_bytes = 1;
+
+    bool holds(const void* data) const {
+      return data != nullptr && (reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) == 0;
+    }
+  };
+
+  Call(const Request& request, const Geometry& geometry, std::shared_ptr<const Engine> engine, void* stream);
+
+  absl::Status bind(const Geometry& geometry, const Chooser& chooser);
+
+  bool c_overlaps(const void* c, const Operand& input, const void* data) const {
+    return c_.footprint.overlaps(c, input.footprint, data);
+  }
+  absl::Status check_pointer(const char* name, const Operand& operand, const void* data, const void* c) const;
+  absl::Status check_and_run(Operands& operands) const;
+
+  bool plain_ = false;  // has a product, and neither vectors nor an integer C to check
+  bool swapped_;
+  bool integer_c_;
+  void* stream_;
+  Epilogue epilogue_;
+  Operand a_, b_, c_, bias_, row_scale_, column_scale_;  // as the caller sees them, not swapped
+
+  std::shared_ptr<const Engine> engine_;           // before the plans, so that it outlives them
+  std::unique_ptr<Plan> product_;                  // null if K is 0 or C is empty
+  absl::StatusOr<std::unique_ptr<Plan>> scaling_;  // the same call with K = 0, for alpha = 0
+  Description description_;
+};
+
+}  // namespace gd

@@ -1,0 +1,112 @@
+// The calls that each thread has made lately, so that a repeated one takes no lock and allocates nothing.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "dispatch/call.h"
+#include "dispatch/request.h"
+
+namespace gd {
+
+// For one thread at a time. It is keyed on the raw Request, so that a hit needs no validation.
+class PlanCache {
+ public:
+  static constexpr size_t kCapacity = 1024;
+
+  // Marks a cached call as running. Nothing may be inserted meanwhile, as that could destroy it: a
+  // host's parallel_for may run other work, with calls of its own, on the thread that waits.
+  class Pin {
+   public:
+    explicit Pin(PlanCache& cache) : cache_(cache) { ++cache_.pins_; }
+    Pin(const Pin&) = delete;
+    ~Pin() { --cache_.pins_; }
+
+   private:
+    PlanCache& cache_;
+  };
+  bool pinned() const { return pins_ != 0; }
+
+  // `epoch` counts the context's reloads. Calls that were prepared in an earlier one are not found.
+  const Call* find(const Request& request, uint64_t epoch) const {
+    if (epoch != epoch_) return nullptr;
+    for (const std::unique_ptr<Entry>& entry : sets_[set_of(request)]) {
+      if (entry != nullptr && entry->matches(request)) return &entry->call;
+    }
+    return nullptr;
+  }
+
+  const Call& insert(const Request& request, uint64_t epoch, Call call);
+
+ private:
+  static constexpr int kSetBits = 8;
+
+  struct Entry {
+    gd_matrix a, b, c;
+    bool reads_c;
+    Call call;
+
+    static bool same_form(const gd_matrix& x, const gd_matrix& y) {
+      return x.rows == y.rows && x.columns == y.columns && x.type == y.type && x.row_stride == y.row_stride &&
+             x.column_stride == y.column_stride && x.batch == y.batch && x.batch_stride == y.batch_stride &&
+             x.packing == y.packing;
+    }
+    bool matches(const Request& request) const {
+      return same_form(a, request.a) && same_form(b, request.b) && same_form(c, request.c) &&
+             reads_c == request.reads_c && call.epilogue() == request.epilogue;
+    }
+  };
+
+  // Mixes the fields in which a program's calls mostly differ. The products do not wait for each other.
+  static size_t set_of(const Request& r) {
+    const auto times = [](uint64_t value, uint64_t odd) { return value * odd; };
+    const uint64_t words =
+        r.a.type + 16U * r.epilogue.activation + 128U * r.epilogue.vectors + 1024U * r.reads_c;
+    return (times(r.c.rows, 0x9e3779b97f4a7c15) + times(r.c.columns, 0xc2b2ae3d27d4eb4f) +
+            times(r.a.columns, 0x165667b19e3779f9) + times(r.a.row_stride, 0xd6e8feb86659fd93) +
+            times(r.b.row_stride, 0xff51afd7ed558ccd) + times(r.c.row_stride, 0x94d049bb133111eb) +
+            times(r.c.batch + (words << 20), 0xbf58476d1ce4e5b9)) >>
+           (64 - kSetBits);
+  }
+
+  uint64_t epoch_ = 0;
+  int pins_ = 0;
+  std::array<std::array<std::unique_ptr<Entry>, (kCapacity >> kSetBits)>, 1 << kSetBits>
+      sets_;  // newest first
+};
+
+// One context's caches. It owns them all, and threads only borrow: so destroying a context frees every
+// Plan at once, and a thread that ends, perhaps after a GPU's driver has shut down, frees none.
+class PlanCaches {
+ public:
+  PlanCaches();
+
+  // The calling thread's cache, if it was the last that the thread used.
+  PlanCache* recent() const { return recent_.owner == id_ ? recent_.cache : nullptr; }
+
+  // The calling thread's cache. Null once the thread has begun to end.
+  PlanCache* borrow();
+
+ private:
+  class Loans;
+  struct Recent {
+    uint64_t owner;  // ids start at 1 and, unlike addresses, never come again
+    PlanCache* cache;
+  };
+  struct Slot {
+    std::unique_ptr<PlanCache> cache;
+    std::shared_ptr<std::atomic<bool>> lent;
+  };
+
+  static inline constinit thread_local Recent recent_ = {0, nullptr};
+
+  const uint64_t id_;
+  std::mutex mutex_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace gd
