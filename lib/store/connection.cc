@@ -36,6 +36,14 @@ int open_flags(Access access) {
   return access == Access::kRecover ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
 }
 
+const char* settings(Access access) {
+  // The runtime reads each page once, and a cache's fresh memory would only add page faults.
+  if (access == Access::kRead) return "PRAGMA cache_size = 16";
+  if (access == Access::kRecover) return "PRAGMA query_only = on";
+  // Spilling would lock readers out for the whole of a long import, and not just for its commit.
+  return "PRAGMA cache_spill = off; PRAGMA cache_size = -32768";
+}
+
 int schema_version(SQLite::Database& sqlite) { return sqlite.execAndGet("PRAGMA user_version").getInt(); }
 
 // The file's size. Anything but a regular file is refused, since opening a pipe would block for ever.
@@ -75,10 +83,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::open(const std::string& 
   GD_ASSIGN_OR_RETURN(const bool has_schema, connection->has_schema());
 
   if (access != Access::kWrite && !has_schema) return in_memory();
-  // Spilling would lock readers out for the whole of a long import, and not just for its commit.
-  const char* settings = access == Access::kWrite ? "PRAGMA cache_spill = off; PRAGMA cache_size = -32768"
-                                                  : "PRAGMA query_only = on";
-  GD_RETURN_IF_ERROR(connection->attempt([&] { connection->sqlite_->exec(settings); }));
+  GD_RETURN_IF_ERROR(connection->attempt([&] { connection->sqlite_->exec(settings(access)); }));
   if (!has_schema) GD_RETURN_IF_ERROR(connection->create_schema());
   return connection;
 }

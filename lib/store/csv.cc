@@ -6,11 +6,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "store/file.h"
 
 namespace gd {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // Excel's way to name the separator, on the first line.
 constexpr std::string_view kSeparatorHint = "sep=";
 constexpr size_t kMaxColumns = 16384;  // as in Excel
@@ -47,8 +48,7 @@ class Scanner {
 
  private:
   bool scan_cell(std::string& cell) {
-    while (skip(' ')) {
-    }
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(separator_ == '\t' ? " " : " \t"), rest_.size()));
     if (skip('"')) {
       for (;;) {
         cell += take_until("\"");
@@ -83,29 +83,31 @@ class Scanner {
   int64_t line_ = 1;
 };
 
-void drop_empty_tail(CsvRow& row) {
-  while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+// Whether the separator stands outside quotation marks, between two cells. A tab after a comma is padding.
+bool splits(absl::string_view line, char separator) {
+  bool quoted = false;
+  for (size_t i = 1; i < line.size(); ++i) {
+    quoted ^= line[i - 1] == '"';
+    if (!quoted && line[i] == separator && line[i - 1] != ',') return true;
+  }
+  return false;
 }
 
-// The separator that splits most of the first rows. Commas come last, since a problem or a decimal
+// The separator that splits most of the first lines. Commas come last, since a problem or a decimal
 // comma puts them inside the cells of files that use another.
 char find_separator(std::string_view text) {
-  constexpr int kRowsToSample = 32;
-  const auto rows_split_by = [&](char separator) {
-    Scanner scanner(text, separator);
-    int split = 0;
-    CsvRow row;
-    for (int seen = 0; seen < kRowsToSample && !scanner.done() && scanner.scan(row).ok();) {
-      drop_empty_tail(row);
-      seen += !row.cells.empty();
-      // A tab after a comma is padding.
-      split += row.cells.size() > 1 && !row.cells[0].ends_with(',');
-    }
-    return split;
+  constexpr size_t kLinesToSample = 32;
+  std::vector<absl::string_view> lines;
+  for (const absl::string_view line : absl::StrSplit(absl::string_view(text.data(), text.size()),
+                                                     absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
+    if (line[0] != '#') lines.push_back(absl::StripAsciiWhitespace(line));
+    if (lines.size() == kLinesToSample) break;
+  }
+  const auto lines_split_by = [&](char separator) {
+    return std::ranges::count_if(lines, [&](absl::string_view line) { return splits(line, separator); });
   };
-  const int by_comma = rows_split_by(',');
   for (const char separator : {';', '\t', '|'}) {
-    if (2 * rows_split_by(separator) > by_comma) return separator;
+    if (2 * lines_split_by(separator) > lines_split_by(',')) return separator;
   }
   return ',';
 }
@@ -137,13 +139,13 @@ absl::Status read_csv(std::string_view text, std::string_view name,
   if (text.find('\0') != std::string_view::npos) {
     return absl::InvalidArgumentError(absl::StrFormat("%s: not UTF-8 text; save it as CSV UTF-8", name));
   }
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   const bool hinted = text.starts_with(kSeparatorHint) && text.size() > kSeparatorHint.size();
 
   Scanner scanner(text, hinted ? text[kSeparatorHint.size()] : find_separator(text));
   for (CsvRow row; !scanner.done();) {
     absl::Status status = scanner.scan(row);
-    drop_empty_tail(row);
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
     if (status.ok() && !row.cells.empty() && !(hinted && row.line == 1)) status = visit(row);
     if (!status.ok()) return {status.code(), absl::StrFormat("%s:%d: %s", name, row.line, status.message())};
   }

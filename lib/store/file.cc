@@ -41,6 +41,11 @@ absl::StatusOr<std::string> read_file(const std::string& path, size_t max_bytes)
   return content;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
 absl::Status write_file(const std::string& path, std::string_view content) {
   // Renaming would put a file in the place of a link, a pipe or /dev/stdout.
   std::error_code ignored;

@@ -1,7 +1,9 @@
 #include "store/samples.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -10,6 +12,15 @@
 #include "absl/strings/str_split.h"
 
 namespace gd {
+
+double phase_time_ms(const Phase& phase, std::string_view statistic) {
+  std::vector<double> samples = phase.samples_ms;
+  const size_t count = samples.size();
+  if (count == 0) return 0;
+  if (statistic == "mean") return std::accumulate(samples.begin(), samples.end(), 0.0) / count;
+  std::ranges::sort(samples);
+  return statistic == "min" ? samples[0] : std::midpoint(samples[(count - 1) / 2], samples[count / 2]);
+}
 
 std::string format_exact(double value) {
   std::array<char, 32> digits;

@@ -5,6 +5,12 @@
 
 namespace gd {
 
+bool Winner::came_from(const Measurement& m) const {
+  return std::tie(time_ms, measured_at, threads, source) ==
+             std::tie(m.time_ms, m.measured_at, m.threads, m.source) &&
+         config == to_string(m.config);
+}
+
 std::span<const Winner> DeviceWinners::find(std::string_view problem) const {
   return std::ranges::equal_range(winners, problem, {},
                                   [](const Winner& winner) -> std::string_view { return winner.problem; });

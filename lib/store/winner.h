@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/device.h"
+#include "core/measurement.h"
 
 namespace gd {
 
@@ -24,6 +25,9 @@ struct Winner {
   double default_ms = 0;  // 0 if unknown
   bool cold = false;
   int64_t measured_at = 0;
+
+  // Whether this is the copy of that measurement, given that both are of one device and problem.
+  bool came_from(const Measurement& measurement) const;
 
   friend bool operator==(const Winner&, const Winner&) = default;
 };
