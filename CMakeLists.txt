@@ -18,7 +18,7 @@ find_package(Threads REQUIRED)
 # One target a folder, each depending only on those above it.
 gd_add_folders(lib/core lib/store lib/backends/cpu lib/backends/cuda lib/dispatch)
 if(GEMMDISPATCH_BUILD_TOOLS)
-  gd_add_folders(lib/tune lib/formats lib/report tools/gemmdb tools/gemmbench examples)
+  gd_add_folders(lib/tune lib/report lib/formats tools/gemmdb tools/gemmbench examples)
 endif()
 if(GEMMDISPATCH_BUILD_TESTS)
   enable_testing()

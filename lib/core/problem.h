@@ -59,6 +59,8 @@ struct Problem {
   friend bool operator==(const Problem&, const Problem&) = default;
 };
 
+inline double gflops(const Problem& problem, double time_ms) { return problem.flops() / time_ms / 1e6; }
+
 // A plain NN problem with the default types of B and C.
 Problem make_problem(int64_t m, int64_t n, int64_t k, int64_t batch, DType type);
 

@@ -1,3 +1,3 @@
 gd_library(gd_report
-  SOURCES text_table.cc
-  DEPS gd_core)
+  SOURCES summary.cc text_table.cc
+  DEPS gd_store)

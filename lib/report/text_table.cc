@@ -46,6 +46,10 @@ std::string format_figure(double value) {
   return absl::StrFormat("%.*f", std::max(decimals, 0), value);
 }
 
+std::string count_of(int64_t count, std::string_view noun) {
+  return absl::StrFormat("%d %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 std::string printable(std::string_view text) {
   std::string result(text);
   std::ranges::replace_if(

@@ -1,6 +1,7 @@
 // Text for a terminal.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ class TextTable {
 
 // Four significant digits, and never an exponent: 23.60, 0.01520, 1432.
 std::string format_figure(double value);
+
+// `1 run`, `2 runs`
+std::string count_of(int64_t count, std::string_view noun);
 
 // With control characters replaced, so that a name from a file cannot drive the terminal.
 std::string printable(std::string_view text);

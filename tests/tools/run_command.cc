@@ -4,26 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
-#include <fstream>
-#include <sstream>
 #include <system_error>
 
 namespace gd {
 
 namespace fs = std::filesystem;
-
-CommandTest::CommandTest() {
-  std::string pattern = testing::TempDir() + "gemmdispatch-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::system_error(errno, std::generic_category(), pattern);
-  folder_ = fs::path(pattern) / "home";
-  fs::create_directory(folder_);
-}
-
-CommandTest::~CommandTest() {
-  std::error_code ignored;
-  fs::remove_all(folder_.parent_path(), ignored);
-}
 
 CommandResult CommandTest::run(const std::string& program, const std::vector<std::string>& arguments) const {
   std::vector<std::string> words = {
@@ -48,17 +33,6 @@ CommandResult CommandTest::run(const std::string& program, const std::vector<std
   if (child < 0 || waitpid(child, &status, 0) < 0)
     throw std::system_error(errno, std::generic_category(), program);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read(out), read(err)};
-}
-
-std::string CommandTest::read(const std::string& name) const {
-  std::ifstream file(path(name), std::ios::binary);
-  EXPECT_TRUE(file.is_open()) << name;
-  return (std::ostringstream() << file.rdbuf()).str();
-}
-
-void CommandTest::write(const std::string& name, const std::string& content) const {
-  fs::create_directories(fs::path(path(name)).parent_path());
-  EXPECT_TRUE(std::ofstream(path(name), std::ios::binary) << content) << name;
 }
 
 std::string CommandTest::source_path(const std::string& name) { return fs::path(GD_SOURCE_DIR) / name; }

@@ -1,7 +1,14 @@
+if(NOT TARGET gd_dispatch)
+  return()
+endif()
+
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(gemmdb main.cc command.cc json.cc)
-target_link_libraries(gemmdb PRIVATE gd_report gd_store absl::cord CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Optimising CLI11 would take longer than building the rest of the tool.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+add_executable(gemmdb
+  main.cc answer.cc command.cc device_option.cc json.cc summary_options.cc
+  devices.cc export.cc import.cc query.cc summary.cc)
+target_link_libraries(gemmdb PRIVATE
+  gd_dispatch gd_formats gd_report absl::cord CLI11::CLI11 nlohmann_json::nlohmann_json)
+# These files only parse options and print. Optimising CLI11 and nlohmann-json would triple their build time.
+target_compile_options(gemmdb PRIVATE -O0)

@@ -10,6 +10,10 @@ Json parameters_json(const Config& config) {
   return object;
 }
 
+Json config_json(const Config& config) {
+  return {{"strategy", config.strategy}, {"config", parameters_json(config)}};
+}
+
 void print_json(const Json& value) {
   std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

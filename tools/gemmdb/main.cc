@@ -16,6 +16,11 @@ constexpr int kWrongUsage = 2;
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(make_import_command());
+  commands.push_back(make_query_command());
+  commands.push_back(make_summary_command());
+  commands.push_back(make_export_command());
+  commands.push_back(make_devices_command());
   return commands;
 }
 
@@ -31,6 +36,9 @@ void add_option(CLI::App& app, const Option& option) {
   CLI::Option* added = std::visit(add, option.target)->required(option.required);
   if (!option.value_name.empty() || !option.choices.empty() || added->get_positional())
     added->type_name(option.value_name);
+  // An empty value is usually a script's unset variable, which must not fall back to a default.
+  if (added->get_expected_min() > 0)
+    added->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; });
   if (!option.choices.empty()) added->transform(CLI::IsMember(option.choices, CLI::ignore_case));
 }
 

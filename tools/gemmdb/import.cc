@@ -1,0 +1,107 @@
+// gemmdb import: other tuners' result files into the database.
+
+#include "formats/import.h"
+
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "command.h"
+#include "core/status.h"
+#include "device_option.h"
+#include "json.h"
+#include "report/text_table.h"
+
+namespace gd {
+namespace {
+
+void print_text(const Import& import, const CommitCounts& counts) {
+  const auto append_device = [](std::string* out, const Device& device) {
+    *out += printable(describe(device));
+  };
+  absl::PrintF("Imported %s for %s", count_of(counts.added, "run"),
+               absl::StrJoin(import.batch.devices(), ", ", append_device));
+  if (counts.known > 0) absl::PrintF("; %d already known", counts.known);
+  if (counts.reranked > 0)
+    absl::PrintF("; %d already known, now ranked by the new statistic", counts.reranked);
+  if (!import.skipped.empty()) absl::PrintF("; skipped %s", count_of(import.skipped.size(), "file"));
+  absl::PrintF(".\n");
+}
+
+Json to_json(const Import& import, const CommitCounts& counts) {
+  Json devices = Json::array();
+  for (const Device& device : import.batch.devices()) devices.push_back(device.name);
+  Json skipped = Json::array();
+  for (const auto& [path, reason] : import.skipped) skipped.push_back({{"file", path}, {"reason", reason}});
+  return {{"imported", counts.added},      {"already_known", counts.known},
+          {"reranked", counts.reranked},   {"devices", std::move(devices)},
+          {"skipped", std::move(skipped)}, {"other_files", import.other_files}};
+}
+
+class ImportCommand : public Command {
+ public:
+  Usage usage() override {
+    return {"import",
+            "Store the results of ARM's GEMM tuner",
+            {{.name = "PATH",
+              .help = "Result files, or folders to search at any depth",
+              .target = &paths_,
+              .required = true},
+             {"--device", "The device that they ran on; else as the files name it", &device_, "NAME"},
+             {.name = "--stat",
+              .help = "What ranks a run, of each kernel's samples",
+              .target = &options_.statistic,
+              .choices = {"mean", "min"}}}};
+  }
+
+  absl::Status run(const CommonOptions& common) override {
+    GD_RETURN_IF_ERROR(resolve_device(common));
+    GD_ASSIGN_OR_RETURN(const Import import, read_results(paths_, options_));
+    for (const auto& [path, reason] : import.skipped)
+      std::cerr << printable(absl::StrFormat("skipped %s: %s", path, reason)) + '\n';
+    if (import.batch.rows().empty()) {
+      return absl::NotFoundError(absl::StrFormat("nothing to import: %s skipped, and %s of no known tuner",
+                                                 count_of(import.skipped.size(), "result file"),
+                                                 count_of(import.other_files, "file")));
+    }
+
+    GD_ASSIGN_OR_RETURN(Database database, common.open_for_writing());
+    GD_ASSIGN_OR_RETURN(const CommitCounts counts, database.commit(import.batch));
+    if (common.json) {
+      print_json(to_json(import, counts));
+    } else {
+      print_text(import, counts);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Also refuses a bad database before any result is read.
+  absl::Status resolve_device(const CommonOptions& common) {
+    absl::StatusOr<Database> database = common.open_for_reading();
+    if (absl::IsNotFound(database.status())) database = Database::in_memory();
+    if (!database.ok() || device_.empty()) return database.status();
+
+    const absl::StatusOr<std::vector<Device>> devices = find_devices(device_, *database);
+    if (absl::IsNotFound(devices.status())) {
+      options_.device = Device{.name = device_};
+      return absl::OkStatus();
+    }
+    GD_RETURN_IF_ERROR(devices.status());
+    if (devices->size() > 1)
+      return usage_error(
+          absl::StrFormat("%d devices are named '%s': choose another name", devices->size(), device_));
+    options_.device = devices->front();
+    return absl::OkStatus();
+  }
+
+  std::vector<std::string> paths_;
+  std::string device_;
+  ImportOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_import_command() { return std::make_unique<ImportCommand>(); }
+
+}  // namespace gd
