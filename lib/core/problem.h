@@ -11,12 +11,6 @@
 
 namespace gd {
 
-// kColumn is one value for each column of C, as in a linear layer. A bias has C's type.
-enum class Bias : uint8_t { kNone, kColumn, kRow };
-enum class Activation : uint8_t { kNone, kRelu, kSilu, kGelu, kGeluTanh };
-// Looser arithmetic that the caller admits. A back end may always use the exact one.
-enum class Precision : uint8_t { kExact, kAccumulateF16, kTf32 };
-
 // No size may exceed this, nor may an operand hold more than kMaxElements.
 inline constexpr int64_t kMaxSize = int64_t{1} << 40;
 inline constexpr int64_t kMaxElements = int64_t{1} << 48;
