@@ -144,8 +144,8 @@ Case make_case(uint64_t seed, int64_t index, int64_t max_work) {
     problem.reads_c = (call.beta != 0) != dice.one_in(4);  // the word is only a hint
     draw_epilogue(dice, problem);
     problem.broadcast_a = problem.batch > 1 && dice.one_in(4);
-    problem.broadcast_b = problem.batch > 1 && dice.one_in(4);
     problem.packed = problem.k > 0 && dice.one_in(6);
+    problem.broadcast_b = problem.batch > 1 && (problem.packed || dice.one_in(4));
   }
   Strides& strides = call.strides = dense_strides(problem);
   if (dice.one_in(2)) {
