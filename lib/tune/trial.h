@@ -32,6 +32,7 @@ class Trial {
   const Strides& strides() const { return inputs_.strides; }
   // Whether the timings find their operands outside the cache.
   bool cold() const { return sets_.size() > 1; }
+  const Operands& first_set() const { return sets_[0]; }
 
   // The operand sets, which hold equal data, with the workspace that `plan` wants. They last as long as this.
   absl::StatusOr<std::span<const Operands>> operands(const Plan& plan);

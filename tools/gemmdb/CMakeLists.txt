@@ -7,8 +7,8 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(gemmdb
   main.cc answer.cc command.cc device_option.cc json.cc summary_options.cc
-  devices.cc export.cc import.cc query.cc summary.cc)
+  devices.cc export.cc import.cc query.cc summary.cc tune.cc)
 target_link_libraries(gemmdb PRIVATE
-  gd_dispatch gd_formats gd_report absl::cord CLI11::CLI11 nlohmann_json::nlohmann_json)
+  gd_dispatch gd_formats gd_report gd_tune absl::cord absl::time CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These files only parse options and print. Optimising CLI11 and nlohmann-json would triple their build time.
 target_compile_options(gemmdb PRIVATE -O0)

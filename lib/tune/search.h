@@ -1,0 +1,36 @@
+// Finds the fastest right Config for one problem within a time budget.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+
+namespace gd {
+
+enum class Stage : uint8_t { kStart, kWalk, kFinal };
+
+struct SearchOptions {
+  // The default config is measured however long that takes; nothing else starts after this.
+  double budget_ms = 1000;
+  // Configs that are sure of a place in the final, such as an earlier winner.
+  std::vector<Config> incumbents;
+  // Hears of each config's milliseconds or failure. A wrong answer is DataLoss.
+  std::function<void(Stage, const Config&, const absl::StatusOr<double>&)> observe;
+};
+
+struct SearchResult {
+  std::vector<Measurement> measurements;  // of every config that gave the right answer
+  size_t winner = 0;
+  double default_ms = 0;  // in the same rounds as the winner's time; 0 if the default failed
+  int failures = 0;
+};
+
+// Starts from the engine's default and candidates, then walks from the best of each strategy. The winner
+// replaces the default only if it wins clearly on fresh samples.
+absl::StatusOr<SearchResult> search(const Engine& engine, const Problem& problem,
+                                    const SearchOptions& options);
+
+}  // namespace gd

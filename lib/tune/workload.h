@@ -1,0 +1,29 @@
+// Lists of problems, from the command line and from CSV files.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/problem.h"
+
+namespace gd {
+
+struct WorkloadItem {
+  Problem problem;
+  std::string group;  // from the `class` column; may be empty
+};
+
+using Workload = std::vector<WorkloadItem>;
+
+// Takes bare `M,N,K[,B[,dtype[,word...]]]` lines, or columns under a header that names M, N and K, or
+// `problem`. `dtype` serves the rows that name no type. `name` is for messages.
+absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view name, std::string_view dtype);
+
+// Each argument is a file, or else a problem. A problem that is mistyped is InvalidArgument, and any fault
+// in a file is FailedPrecondition.
+absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype);
+
+}  // namespace gd

@@ -1,0 +1,105 @@
+#include "tune/search.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "support/loop_engine.h"
+#include "tune/timing.h"
+
+namespace gd::testing {
+namespace {
+
+// Far starts slower than the default, but its valley lies lower, eleven steps away.
+double two_valleys(const Config& config) {
+  const auto distance = [&](int x, int y) {
+    return std::abs(config.get("x") - x) + std::abs(config.get("y") - y);
+  };
+  return config.strategy == "Near" ? 2 + 0.1 * distance(1, 1) : 1 + 0.3 * distance(7, 4);
+}
+
+class SearchTest : public ::testing::Test {
+ protected:
+  const Measurement& winner(const char* problem = "5,6,7,1,f32") {
+    result_ = search(engine_, parse_problem(problem).value(), options_).value();
+    return result_.measurements[result_.winner];
+  }
+
+  LoopEngine engine_;
+  SearchOptions options_{.budget_ms = 1e6};
+  SearchResult result_;
+};
+
+TEST_F(SearchTest, WalksToTheBestOfEveryStrategy) {
+  engine_.time_ms = two_valleys;
+  const Measurement& best = winner();
+  EXPECT_EQ(to_string(best.config), "Far x=7 y=4");
+  EXPECT_EQ(best.time_ms, 1);
+  EXPECT_EQ(best.launches.at(0).name, "Far x=7 y=4");
+  EXPECT_DOUBLE_EQ(result_.default_ms, 2.2);
+  EXPECT_LT(result_.measurements.size(), 100) << "the space has 198 points";
+}
+
+TEST_F(SearchTest, AWrongAnswerIsNeverStored) {
+  engine_.time_ms = two_valleys;
+  engine_.fault = [](const Config& c) {
+    return c.strategy == "Far" ? Fault::kDropsLastProduct : Fault::kNone;
+  };
+  EXPECT_EQ(to_string(winner().config), "Near x=1 y=1");
+  EXPECT_EQ(result_.failures, 1);
+  for (const Measurement& each : result_.measurements) EXPECT_EQ(each.config.strategy, "Near");
+}
+
+TEST_F(SearchTest, AWrongDefaultLosesToASlowerConfig) {
+  engine_.time_ms = [](const Config& c) { return c.strategy == "Near" ? 1 : 5; };
+  engine_.fault = [](const Config& c) {
+    return c.strategy == "Near" ? Fault::kSkipsLastElement : Fault::kNone;
+  };
+  EXPECT_EQ(winner().config.strategy, "Far");
+  EXPECT_EQ(result_.default_ms, 0);
+}
+
+TEST_F(SearchTest, FailsWhenNothingIsRight) {
+  engine_.fault = [](const Config&) { return Fault::kDropsLastProduct; };
+  const absl::Status status = search(engine_, parse_problem("5,6,7,1,f32").value(), options_).status();
+  EXPECT_TRUE(absl::StrContains(status.message(), "wrong answer")) << status;
+}
+
+TEST_F(SearchTest, KeepsTheDefaultAgainstASlightGain) {
+  engine_.time_ms = [](const Config& c) { return c.strategy == "Near" ? 1 : 0.99; };
+  EXPECT_EQ(to_string(winner().config), "Near x=0 y=0");
+}
+
+TEST_F(SearchTest, KeepsAnEarlierWinnerThatNoWalkWouldReach) {
+  const Config island{"Far", {{"x", 8}, {"y", 8}}};
+  engine_.time_ms = [&](const Config& c) { return c == island ? 1 : 2 + c.get("x") + c.get("y"); };
+  EXPECT_NE(winner().config, island);
+  options_.incumbents = {island};
+  EXPECT_EQ(winner().config, island);
+}
+
+TEST_F(SearchTest, MeasuresOnlyTheDefaultWithNoBudget) {
+  options_.budget_ms = 0;
+  EXPECT_EQ(to_string(winner().config), "Near x=0 y=0");
+  EXPECT_EQ(result_.measurements.size(), 1);
+}
+
+TEST(Timing, AGainMustExceedTheNoise) {
+  const std::vector<double> holder = {10, 10, 10, 10, 10};
+  EXPECT_TRUE(wins_clearly(std::vector{9.5, 9.4, 9.6, 9.5, 30.0}, holder));
+  EXPECT_FALSE(wins_clearly(std::vector{9.5, 7.0, 12.0, 8.0, 11.0}, holder));
+}
+
+TEST(Timing, AReadingIsWholeTurnsThroughTheSets) {
+  int64_t calls = 0;
+  const auto prepare = [&](int64_t count) -> absl::StatusOr<Stopwatch> {
+    calls = count;
+    return [] { return 0.01; };
+  };
+  ASSERT_TRUE(calibrate(prepare, 7, {.sample_ms = 1}).ok());
+  EXPECT_EQ(calls, 105);
+}
+
+}  // namespace
+}  // namespace gd::testing
