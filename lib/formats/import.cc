@@ -1,6 +1,10 @@
 #include "formats/import.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <utility>
 
@@ -18,6 +22,16 @@ namespace fs = std::filesystem;
 // One of ARM's files takes 1 KB, and 20 more bytes for each iteration.
 constexpr size_t kMaxFileBytes = 16 << 20;
 
+// How many files the disk is asked for ahead of the one in hand. Small files, one at a time, leave it idle.
+constexpr size_t kReadAhead = 64;
+
+void prefetch(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return;  // reading it will say why
+  posix_fadvise(file, 0, 64 << 10, POSIX_FADV_WILLNEED);
+  close(file);
+}
+
 class Importer {
  public:
   explicit Importer(const ImportOptions& options) : options_(options) {
@@ -34,7 +48,8 @@ class Importer {
     return add_file(path, /*expected=*/true);
   }
 
-  Import finish() {
+  absl::StatusOr<Import> finish() {
+    GD_RETURN_IF_ERROR(read_queued(0));
     std::ranges::sort(result_.skipped, {}, &SkippedFile::path);
     return std::move(result_);
   }
@@ -62,6 +77,18 @@ class Importer {
 
   // `expected` says that the user, or the file's name, promised a result.
   absl::Status add_file(const std::string& path, bool expected) {
+    prefetch(path);
+    queue_.emplace_back(path, expected);
+    return read_queued(kReadAhead);
+  }
+
+  absl::Status read_queued(size_t leave) {
+    for (; queue_.size() > leave; queue_.pop_front())
+      GD_RETURN_IF_ERROR(read(queue_.front().first, queue_.front().second));
+    return absl::OkStatus();
+  }
+
+  absl::Status read(const std::string& path, bool expected) {
     const absl::StatusOr<std::string> bytes = read_file(path, kMaxFileBytes);
     if (!bytes.ok()) {
       if (expected && !absl::IsOutOfRange(bytes.status())) return bytes.status();
@@ -114,6 +141,7 @@ class Importer {
 
   const ImportOptions& options_;
   std::vector<std::unique_ptr<Format>> formats_;
+  std::deque<std::pair<std::string, bool>> queue_;
   Import result_;
 };
 

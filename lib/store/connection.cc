@@ -172,6 +172,10 @@ absl::Status Connection::attempt(const std::function<void()>& work) {
       return error(absl::StatusCode::kUnavailable,
                    "a writer was interrupted; any gemmdb command that may write to the file will repair it");
     }
+    if (failure.getExtendedErrorCode() == SQLITE_READONLY_DIRECTORY) {
+      return error(absl::StatusCode::kPermissionDenied,
+                   "its folder, where the journal goes, is not writable");
+    }
     switch (failure.getErrorCode()) {
       case SQLITE_BUSY:
         return error(absl::StatusCode::kUnavailable, "locked by another process");

@@ -69,6 +69,7 @@ class Writer {
   }
 
   void add(int64_t device, const Row& row) {
+    if (row.source != kOwnTuner) imports_.emplace(device, row.source, row.statistic);
     if (insert(device, row)) {
       ++counts_.added;
     } else if (rebind(rerank_, device, row.problem, row.fingerprint, row.statistic, row.time_ms).exec() > 0) {
@@ -91,6 +92,14 @@ class Writer {
         ORDER BY chosen * measured_at DESC, time_ms, fingerprint LIMIT 1)");
     for (const auto& [device, problem, threads, source] : contests_) {
       rebind(elect, device, std::string(problem), threads, std::string(source), kOwnTuner).exec();
+    }
+
+    SQLite::Statement count_unlike(
+        sqlite_, "SELECT count(*) FROM measurements WHERE device = ? AND source = ? AND statistic != ?");
+    for (const auto& [device, source, statistic] : imports_) {
+      int64_t rows = 0;
+      next_row(rebind(count_unlike, device, std::string(source), std::string(statistic)), rows);
+      counts_.unlike += rows;
     }
     return counts_;
   }
@@ -123,6 +132,7 @@ class Writer {
       WHERE (device, problem, fingerprint) = (?1, ?2, ?3) AND statistic != ?4)"};
   // The keys whose winner may have changed.
   std::set<std::tuple<int64_t, std::string_view, int, std::string_view>> contests_;
+  std::set<std::tuple<int64_t, std::string_view, std::string_view>> imports_;  // device, source, statistic
   CommitCounts counts_;
 };
 

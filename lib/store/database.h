@@ -25,6 +25,7 @@ struct CommitCounts {
   int64_t added = 0;
   int64_t known = 0;     // already stored, and left as it was
   int64_t reranked = 0;  // already stored, and now ranked by another statistic
+  int64_t unlike = 0;    // earlier imports that now compete with these, though ranked by another statistic
 };
 
 struct MeasurementFilter {

@@ -165,6 +165,8 @@ TEST_F(ImportTest, AnotherStatisticRanksTheSameRunsAgain) {
   EXPECT_EQ(json({"import", "in", "--stat", "MIN"})["reranked"], 2);
   EXPECT_EQ(winner("64,64,64,1,f32", "Mali")["time_ms"], 1);
   EXPECT_EQ(json({"summary"})[0]["runs"], 2);
+  EXPECT_TRUE(
+      contains(gemmdb({"import", "in/steady.gemmtuner_benchmark"}).err, "1 earlier run ranked by another"));
   EXPECT_TRUE(fails({"import", "in", "--stat", "max"}, 2, "--stat"));
 }
 

@@ -67,6 +67,12 @@ class ImportCommand : public Command {
 
     GD_ASSIGN_OR_RETURN(Database database, common.open_for_writing());
     GD_ASSIGN_OR_RETURN(const CommitCounts counts, database.commit(import.batch));
+    if (counts.unlike > 0) {
+      absl::FPrintF(stderr,
+                    "warning: this device has %s ranked by another statistic; to compare fairly, import all "
+                    "its results with one --stat\n",
+                    count_of(counts.unlike, "earlier run"));
+    }
     if (common.json) {
       print_json(to_json(import, counts));
     } else {

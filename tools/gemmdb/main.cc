@@ -5,6 +5,7 @@
 #include <iostream>
 #include <type_traits>
 
+#include "absl/strings/str_join.h"
 #include "command.h"
 #include "report/text_table.h"
 
@@ -35,12 +36,13 @@ void add_option(CLI::App& app, const Option& option) {
     }
   };
   CLI::Option* added = std::visit(add, option.target)->required(option.required);
-  if (!option.value_name.empty() || !option.choices.empty() || added->get_positional())
-    added->type_name(option.value_name);
+  if (!option.value_name.empty() || added->get_positional()) added->type_name(option.value_name);
   // An empty value is usually a script's unset variable, which must not fall back to a default.
   if (added->get_expected_min() > 0)
     added->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; });
-  if (!option.choices.empty()) added->transform(CLI::IsMember(option.choices, CLI::ignore_case));
+  if (!option.choices.empty())
+    added->type_name(absl::StrJoin(option.choices, "|"))
+        ->transform(CLI::IsMember(option.choices, CLI::ignore_case).description(""));
 }
 
 int run(int argc, char** argv) {

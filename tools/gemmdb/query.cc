@@ -46,7 +46,7 @@ void print_explanation(const Answer& answer) {
     std::cout << "  Kernels launched\n" << table.str("    ");
   }
   if (!answer.runners_up.empty()) {
-    TextTable table({">ms", ">of winner's", "config"});
+    TextTable table({">ms", ">vs winner", "config"});
     for (const Measurement& m : answer.runners_up)
       table.add({format_figure(m.time_ms), ratio(m.time_ms), to_string(m.config)});
     std::cout << "  Runners-up\n" << table.str("    ");
