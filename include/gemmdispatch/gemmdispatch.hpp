@@ -71,26 +71,20 @@ template <> struct DTypeOf<uint8_t> { static constexpr gd_dtype value = GD_U8; }
 template <> struct DTypeOf<int32_t> { static constexpr gd_dtype value = GD_I32; };
 template <> struct DTypeOf<E4M3> { static constexpr gd_dtype value = GD_E4M3; };
 template <> struct DTypeOf<E5M2> { static constexpr gd_dtype value = GD_E5M2; };
-#ifdef __FLT16_MAX__
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__)
 template <> struct DTypeOf<_Float16> { static constexpr gd_dtype value = GD_F16; };
 #endif
 // clang-format on
 
 // A gd_matrix that remembers whether it may be written to. An input is any gd_matrix.
+// Each is built in place: copying a view that was just written stalls for longer than a look-up takes.
 template <bool kWritable>
 struct View : gd_matrix {
   View transposed() const {
-    View view = *this;
-    std::swap(view.rows, view.columns);
-    std::swap(view.row_stride, view.column_stride);
-    return view;
+    return {{size, type, columns, rows, column_stride, row_stride, batch, batch_stride, packing, data}};
   }
-
   View batched(int64_t count, int64_t stride) const {
-    View view = *this;
-    view.batch = count;
-    view.batch_stride = stride;
-    return view;
+    return {{size, type, rows, columns, row_stride, column_stride, count, stride, packing, data}};
   }
   View batched(int64_t count) const { return batched(count, rows * columns); }
 };
@@ -100,9 +94,7 @@ using Output = View<true>;
 // `ld` is the leading dimension; 0 means dense. The forms with a gd_dtype are for untyped pointers.
 template <typename T>
 View<!std::is_const_v<T>> row_major(T* data, gd_dtype type, int64_t rows, int64_t columns, int64_t ld = 0) {
-  gd_matrix matrix = gd_row_major(data, type, rows, columns);
-  if (ld != 0) matrix.row_stride = ld;
-  return {matrix};
+  return {{sizeof(gd_matrix), type, rows, columns, ld != 0 ? ld : columns, 1, 1, 0, 0, data}};
 }
 
 template <typename T>

@@ -167,7 +167,7 @@ gd_status gd_plan_create(gd_context* context, const gd_matrix* a, const gd_matri
     GD_RETURN_IF_ERROR(clear_result(plan));
     GD_RETURN_IF_ERROR(check_structs(a, b, c, options));
     GD_ASSIGN_OR_RETURN(Context* const self, resolve(context));
-    GD_ASSIGN_OR_RETURN(Call call, self->prepare({*a, *b, *c, Epilogue(*options), beta != 0}));
+    GD_ASSIGN_OR_RETURN(Call call, self->prepare({*a, *b, *c, *options, beta != 0}));
     *plan = new gd_plan{std::move(call)};
     return absl::OkStatus();
   });

@@ -35,7 +35,7 @@ Call::Call(const Request& request, const Geometry& geometry, std::shared_ptr<con
     : swapped_(geometry.swapped),
       integer_c_(request.c.type == GD_I32),
       stream_(stream),
-      epilogue_(request.epilogue),
+      epilogue_(request.options),
       a_{geometry.a, element_bytes(request.a)},
       b_{geometry.b, element_bytes(request.b)},
       c_{geometry.c, element_bytes(request.c)},

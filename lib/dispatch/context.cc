@@ -56,6 +56,10 @@ absl::StatusOr<std::unique_ptr<Context>> Context::create(const gd_context_option
 
 absl::Status Context::reload(std::chrono::milliseconds patience) {
   const std::lock_guard lock(reload_mutex_);
+  return read_database(patience);
+}
+
+absl::Status Context::read_database(std::chrono::milliseconds patience) {
   absl::StatusOr<std::vector<DeviceWinners>> winners =
       read_winners(database_.path, engine_->device(), patience);
   const bool busy = absl::IsUnavailable(winners.status());
@@ -71,11 +75,10 @@ absl::Status Context::reload(std::chrono::milliseconds patience) {
 }
 
 void Context::look_again_if_due() {
-  if (!database_was_busy_) return;
+  if (!database_was_busy_ || Clock::now() < next_look_.load()) return;
   // One thread looks, and the others go on.
-  Clock::time_point due = next_look_;
-  if (Clock::now() < due || !next_look_.compare_exchange_strong(due, Clock::time_point::max())) return;
-  reload(std::chrono::milliseconds(0)).IgnoreError();
+  const std::unique_lock lock(reload_mutex_, std::try_to_lock);
+  if (lock) read_database(std::chrono::milliseconds(0)).IgnoreError();
 }
 
 void Context::install(std::vector<DeviceWinners> winners) {
@@ -106,7 +109,7 @@ absl::Status Context::cold_gemm(double alpha, const gd_matrix& a, const gd_matri
     return call.run(alpha, a.data, b.data, beta, const_cast<void*>(c.data), options);
   };
   look_again_if_due();
-  const Request request{a, b, c, Epilogue(options), beta != 0};
+  const Request request{a, b, c, options, beta != 0};
   const uint64_t epoch = epoch_;  // read first, so that a reload meanwhile makes the entry stale
   PlanCache* cache = caches_.borrow();
   const Call* call = cache == nullptr ? nullptr : cache->find(request, epoch);

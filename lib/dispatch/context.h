@@ -36,7 +36,7 @@ class Context {
     PlanCache* cache = caches_.recent();
     const Call* call = nullptr;
     if (cache != nullptr && !database_was_busy_.load(std::memory_order_relaxed)) {
-      call = cache->find({a, b, c, Epilogue(options), beta != 0}, epoch_.load(std::memory_order_relaxed));
+      call = cache->find({a, b, c, options, beta != 0}, epoch_.load(std::memory_order_relaxed));
     }
     if (call == nullptr) [[unlikely]]
       return cold_gemm(alpha, a, b, beta, c, options);
@@ -51,6 +51,7 @@ class Context {
 
   absl::Status cold_gemm(double alpha, const gd_matrix& a, const gd_matrix& b, double beta,
                          const gd_matrix& c, const gd_options& options);
+  absl::Status read_database(std::chrono::milliseconds patience);  // needs reload_mutex_
   void look_again_if_due();
   void install(std::vector<DeviceWinners> winners);
   void log(const std::string& line) const;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -43,7 +44,7 @@ class PlanCache {
   const Call& insert(const Request& request, uint64_t epoch, Call call);
 
  private:
-  static constexpr int kSetBits = 8;
+  static constexpr int kSetBits = 7;
 
   struct Entry {
     gd_matrix a, b, c;
@@ -57,20 +58,18 @@ class PlanCache {
     }
     bool matches(const Request& request) const {
       return same_form(a, request.a) && same_form(b, request.b) && same_form(c, request.c) &&
-             reads_c == request.reads_c && call.epilogue() == request.epilogue;
+             reads_c == request.reads_c && call.epilogue() == Epilogue(request.options);
     }
   };
 
-  // Mixes the fields in which a program's calls mostly differ. The products do not wait for each other.
+  // Mixes only the fields in which a program's calls mostly differ. A set's ways absorb the others.
   static size_t set_of(const Request& r) {
-    const auto times = [](uint64_t value, uint64_t odd) { return value * odd; };
-    const uint64_t words =
-        r.a.type + 16U * r.epilogue.activation + 128U * r.epilogue.vectors + 1024U * r.reads_c;
-    return (times(r.c.rows, 0x9e3779b97f4a7c15) + times(r.c.columns, 0xc2b2ae3d27d4eb4f) +
-            times(r.a.columns, 0x165667b19e3779f9) + times(r.a.row_stride, 0xd6e8feb86659fd93) +
-            times(r.b.row_stride, 0xff51afd7ed558ccd) + times(r.c.row_stride, 0x94d049bb133111eb) +
-            times(r.c.batch + (words << 20), 0xbf58476d1ce4e5b9)) >>
-           (64 - kSetBits);
+    uint64_t key = r.c.rows;
+    for (const int64_t field : {r.c.columns, r.a.columns, r.c.batch, int64_t{r.a.type}, r.a.row_stride,
+                                r.b.row_stride, r.c.row_stride}) {
+      key = std::rotl(key, 9) + field;
+    }
+    return key * 0x9e3779b97f4a7c15 >> (64 - kSetBits);
   }
 
   uint64_t epoch_ = 0;

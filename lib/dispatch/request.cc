@@ -37,7 +37,7 @@ absl::StatusOr<bool> is_column_major(const gd_matrix& v, const char* name) {
 }
 
 absl::Status check_shapes(const Request& request) {
-  const auto& [a, b, c, epilogue, reads_c] = request;
+  const auto& [a, b, c, options, reads_c] = request;
   if (a.columns != b.rows || a.rows != c.rows || b.columns != c.columns) {
     return invalid("the shapes do not fit: A is ", shape(a), ", B is ", shape(b), " and C is ", shape(c));
   }
@@ -135,7 +135,7 @@ absl::StatusOr<Geometry> geometry_of(const Request& request) {
                   .trans_b = b.transposed,
                   .reads_c = request.reads_c,
                   .packed = request.b.packing != 0};
-  GD_RETURN_IF_ERROR(add_epilogue(request.epilogue, problem));
+  GD_RETURN_IF_ERROR(add_epilogue(Epilogue(request.options), problem));
   if (c.footprint.empty()) return Geometry();
 
   Strides strides{a.ld, b.ld, c.ld, a.batch_stride, b.batch_stride, c.batch_stride};

@@ -15,26 +15,26 @@ struct Epilogue {
   enum : uint32_t { kBias = 1, kRowScale = 2, kColumnScale = 4 };
 
   explicit Epilogue(const gd_options& options)
-      : activation(options.activation),
-        bias_axis(options.bias_axis),
-        precision(options.precision),
-        vectors((options.bias != nullptr ? kBias : 0U) | (options.row_scale != nullptr ? kRowScale : 0U) |
-                (options.column_scale != nullptr ? kColumnScale : 0U)) {}
+      : activation(options.activation), bias_axis(options.bias_axis), precision(options.precision) {
+    if (options.bias != nullptr) vectors |= kBias;
+    if (options.row_scale != nullptr) vectors |= kRowScale;
+    if (options.column_scale != nullptr) vectors |= kColumnScale;
+  }
 
   int32_t activation;
   int32_t bias_axis;
   int32_t precision;
-  uint32_t vectors;
+  uint32_t vectors = 0;
 
   friend bool operator==(const Epilogue&, const Epilogue&) = default;
 };
 
-// All that decides a call's Plan. The views' pointers play no part.
+// All that decides a call's Plan. Of the pointers in it, only whether a vector is null counts.
 struct Request {
   const gd_matrix& a;
   const gd_matrix& b;
   const gd_matrix& c;
-  Epilogue epilogue;
+  const gd_options& options;
   bool reads_c;
 };
 
