@@ -12,8 +12,9 @@ bool Winner::came_from(const Measurement& m) const {
 }
 
 std::span<const Winner> DeviceWinners::find(std::string_view problem) const {
-  return std::ranges::equal_range(winners, problem, {},
-                                  [](const Winner& winner) -> std::string_view { return winner.problem; });
+  const auto first =
+      std::ranges::partition_point(winners, [&](const Winner& w) { return w.problem < problem; });
+  return {first, std::find_if(first, winners.end(), [&](const Winner& w) { return w.problem != problem; })};
 }
 
 void DeviceWinners::sort() {

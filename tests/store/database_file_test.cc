@@ -26,9 +26,10 @@ class DatabaseFileTest : public StoreTest {
 
   void expect_refused_untouched(const std::string& name, const std::string& cause) const {
     const std::string before = read(name);
+    const std::string expected = name + ": " + cause;
     for (const Database::Access access : {kRead, kRecover, kWrite}) {
       const absl::Status status = open(access, name).status();
-      EXPECT_TRUE(absl::StrContains(status.message(), name + ": " + cause)) << status;
+      EXPECT_TRUE(absl::StrContains(status.message(), expected)) << status;
     }
     EXPECT_TRUE(read(name) == before) << name;
   }
