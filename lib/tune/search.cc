@@ -15,7 +15,7 @@
 namespace gd {
 namespace {
 
-// Ratios to the leading time. Past kHopeless a config gets one reading, and past kContending two.
+// Ratios to the leading time. Past kHopeless a config gets only short readings; within kContending it races.
 constexpr double kHopeless = 2;
 constexpr double kContending = 1.2;
 constexpr size_t kSemifinalists = 6;
@@ -144,10 +144,6 @@ class Search {
                                      absl::StrCat(to_string(problem_), " ", to_string(entry.config))));
     entry.stopwatch = std::move(timer.read);
     entry.ms = timer.first_ms;
-    if (entry.ms < kHopeless * leading_ms) {
-      GD_ASSIGN_OR_RETURN(const double again, entry.stopwatch());
-      entry.ms = std::min(entry.ms, again);  // the first reading may have paid for warming up
-    }
     entry.samples = {entry.ms};
     if (leader != nullptr && entry.ms < kContending * leading_ms) {
       GD_RETURN_IF_ERROR(

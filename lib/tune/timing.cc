@@ -5,24 +5,30 @@
 #include <numeric>
 #include <random>
 
-#include "core/arithmetic.h"
 #include "core/status.h"
 
 namespace gd {
 
 absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(int64_t calls)>& prepare,
-                                int64_t sets, const Sampling& sampling) {
+                                const Sampling& sampling) {
   constexpr double kTrustedMs = 0.2;  // a shorter reading may be mostly the cost of starting it
+  constexpr double kUnshakenMs = 20;  // a longer one is not explained by warming up or an interruption
   constexpr double kShortestCallMs = 1e-6;
   for (int64_t calls = 1;;) {
-    GD_ASSIGN_OR_RETURN(Stopwatch read, prepare(calls));
-    GD_ASSIGN_OR_RETURN(const double ms, read());
-    const double reading_ms = ms * calls;
-    int64_t wanted = std::llround(sampling.sample_ms / std::max(ms, kShortestCallMs));
-    if (wanted * 4 >= sets) wanted = round_up(wanted, sets);
-    const bool hopeless = ms > sampling.give_up_ms && reading_ms > kTrustedMs;
-    const bool long_enough = reading_ms >= sampling.sample_ms / 2 && calls % sets == 0;
-    if (hopeless || long_enough || wanted <= calls) return Timer{std::move(read), ms};
+    Timer timer{.first_ms = INFINITY};
+    GD_ASSIGN_OR_RETURN(timer.read, prepare(calls));
+    int64_t wanted = calls;
+    for (int reading = 0; reading < 2 && wanted == calls; ++reading) {
+      const Elapsed elapsed;  // an engine may run more calls than it was asked to, for the sake of the cache
+      GD_ASSIGN_OR_RETURN(const double ms, timer.read());
+      const double reading_ms = std::max(elapsed.ms(), ms * calls);
+      timer.first_ms = std::min(timer.first_ms, ms);
+      if (ms > sampling.give_up_ms && ms * calls > kUnshakenMs) break;
+      if (reading_ms < (ms > sampling.give_up_ms ? kTrustedMs : sampling.sample_ms / 2)) {
+        wanted = std::max<int64_t>(calls, std::llround(sampling.sample_ms / std::max(ms, kShortestCallMs)));
+      }
+    }
+    if (wanted == calls) return timer;
     calls = wanted;
   }
 }

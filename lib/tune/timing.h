@@ -32,13 +32,12 @@ struct Sampling {
 
 struct Timer {
   Stopwatch read;
-  double first_ms = 0;  // the reading that ended the calibration
+  double first_ms = 0;  // the lesser of its first two readings
 };
 
-// Finds how many calls fill a reading. Where it can, that is a whole number of turns through `sets`, so that
-// every set has left the cache before it is used again.
+// Finds how many calls fill a reading.
 absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(int64_t calls)>& prepare,
-                                int64_t sets, const Sampling& sampling);
+                                const Sampling& sampling);
 
 struct Rounds {
   int least = 3;

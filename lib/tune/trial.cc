@@ -158,8 +158,7 @@ absl::Status Trial::check(const Plan& plan, Coverage coverage, Strictness strict
 
 absl::StatusOr<Timer> Trial::timer(const Plan& plan, const Sampling& sampling, std::string_view label) {
   GD_ASSIGN_OR_RETURN(const std::span<const Operands> sets, operands(plan));
-  return calibrate([&](int64_t calls) { return engine_.stopwatch(plan, sets, calls, label); },
-                   std::ssize(sets), sampling);
+  return calibrate([&](int64_t calls) { return engine_.stopwatch(plan, sets, calls, label); }, sampling);
 }
 
 }  // namespace gd

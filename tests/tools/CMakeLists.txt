@@ -12,5 +12,12 @@ add_dependencies(gd_test_command gemmdb)
 
 find_package(nlohmann_json REQUIRED)
 gd_test(gemmdb_test
-  SOURCES import_test.cc query_test.cc report_test.cc
+  SOURCES import_test.cc query_test.cc report_test.cc tune_test.cc
   DEPS gd_dispatch gd_test_command nlohmann_json::nlohmann_json)
+
+add_library(gd_fake_blas MODULE fake_blas.c)
+set_target_properties(gd_fake_blas PROPERTIES
+  OUTPUT_NAME openblas SUFFIX .so.0 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/peers/openblas/lib)
+set_source_files_properties(tune_test.cc PROPERTIES
+  COMPILE_DEFINITIONS GD_FAKE_PEERS="${CMAKE_CURRENT_BINARY_DIR}/peers")
+add_dependencies(gemmdb_test gd_fake_blas gemmbench)

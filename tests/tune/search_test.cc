@@ -91,15 +91,19 @@ TEST(Timing, AGainMustExceedTheNoise) {
   EXPECT_FALSE(wins_clearly(std::vector{9.5, 7.0, 12.0, 8.0, 11.0}, holder));
 }
 
-TEST(Timing, AReadingIsWholeTurnsThroughTheSets) {
+// The calls in a reading, where each takes 100 ms but the very first seems to take 50 s.
+int64_t calibrated_calls(const Sampling& sampling) {
   int64_t calls = 0;
+  int readings = 0;
   const auto prepare = [&](int64_t count) -> absl::StatusOr<Stopwatch> {
     calls = count;
-    return [] { return 0.01; };
+    return [&] { return ++readings == 1 ? 5e4 : 100.0; };
   };
-  ASSERT_TRUE(calibrate(prepare, 7, {.sample_ms = 1}).ok());
-  EXPECT_EQ(calls, 105);
+  EXPECT_EQ(calibrate(prepare, sampling).value().first_ms, 100);
+  return calls;
 }
+
+TEST(Timing, CalibrationIsNotMisledByASlowFirstCall) { EXPECT_EQ(calibrated_calls({.sample_ms = 1e4}), 100); }
 
 }  // namespace
 }  // namespace gd::testing

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "absl/strings/match.h"
+#include "tune/fresh_shapes.h"
 
 namespace gd {
 namespace {
@@ -38,6 +41,34 @@ TEST(Workload, NamesTheLineAndTheCause) {
                                                         {"M,N,K,dtype\n", "holds no problem"}};
   for (const auto& [text, message] : faults)
     EXPECT_TRUE(absl::StrContains(read(text), message)) << read(text);
+}
+
+Workload gpu_suite() {
+  const std::string path = GD_WORKLOADS "/gpu-suite.csv";
+  return read_workload({&path, 1}, "").value();
+}
+
+TEST(FreshShapes, KeepTheClassesAndTheirCharacter) {
+  const Workload suite = gpu_suite();
+  std::map<std::string, int> surplus;
+  for (const WorkloadItem& item : suite) surplus[item.group] -= 10;
+  for (const auto& [p, group] : fresh_shapes(suite, 10 * static_cast<int>(suite.size()), 7)) {
+    SCOPED_TRACE(to_string(p));
+    ++surplus[group];
+    EXPECT_TRUE(validate(p).ok());
+    for (const WorkloadItem& item : suite) EXPECT_FALSE(item.problem == p);
+    const bool aligned = p.n % 8 == 0 && p.k % 8 == 0;
+    EXPECT_TRUE(group != "misaligned" || (!aligned && size_of(p.a_type) == 2));
+    EXPECT_TRUE(group != "aligned" || aligned);
+    EXPECT_TRUE(group != "decode" || p.m <= 16);
+  }
+  for (const auto& [group, count] : surplus) EXPECT_EQ(count, 0) << group;
+}
+
+TEST(FreshShapes, FollowTheSeed) {
+  const Workload suite = gpu_suite();
+  EXPECT_EQ(to_string(fresh_shapes(suite, 9, 1)[0].problem), to_string(fresh_shapes(suite, 9, 1)[0].problem));
+  EXPECT_NE(to_string(fresh_shapes(suite, 9, 1)[0].problem), to_string(fresh_shapes(suite, 9, 2)[0].problem));
 }
 
 }  // namespace

@@ -46,6 +46,12 @@ class CpuArena : public Arena {
       : engine_(engine), options_(options), ours_(options, kOurWorker, {}) {}
 
   absl::Status open() {
+    for (const std::string& name : options_.peers) {
+      const auto is_named = [&](const Method& method) { return absl::EqualsIgnoreCase(method.peer, name); };
+      if (name != "none" && std::ranges::none_of(kMethods, is_named)) {
+        return absl::InvalidArgumentError(absl::StrCat("there is no peer \"", name, "\""));
+      }
+    }
     GD_RETURN_IF_ERROR(ours_.ask({Request::Kind::kGreet}).status());
     for (int id = 0; id < std::ssize(kMethods); ++id) {
       const Method& method = kMethods[id];
@@ -83,10 +89,10 @@ class CpuArena : public Arena {
         .source = ours.source.data()};
     for (Peer& peer : peers_) lineup.peers.push_back(best_method(peer, prepare));
     lineup.ceilings.push_back(
-        {.name = "arithmetic", .stopwatch = arithmetic_ceiling(engine_, problem, sample_ms_ / 2)});
+        {.name = "peak", .stopwatch = arithmetic_ceiling(engine_, problem, sample_ms_ / 2)});
     GD_ASSIGN_OR_RETURN(Stopwatch memory,
                         memory_ceiling(engine_, problem.bytes(), footprint, sample_ms_ / 2));
-    lineup.ceilings.push_back({.name = "memory", .stopwatch = std::move(memory)});
+    lineup.ceilings.push_back({.name = "read", .stopwatch = std::move(memory)});
     return lineup;
   }
 

@@ -92,7 +92,7 @@ std::string times(Figure figure) { return figure ? absl::StrFormat("%.2fx", *fig
 
 std::string ceiling_cell(const Lineup& lineup) {
   const Entrant* limit = ceiling(lineup);
-  return absl::StrFormat("%.0f%% %s", 100 * limit->ms / lineup.ours.ms, limit->name.substr(0, 5));
+  return absl::StrFormat("%.0f%% %s", 100 * limit->ms / lineup.ours.ms, limit->name);
 }
 
 std::string host_cell(const Lineup& lineup) {

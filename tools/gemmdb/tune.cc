@@ -117,9 +117,12 @@ class TuneCommand : public Command {
     // What the runtime would run today must be in the running, or tuning could make it slower.
     GD_ASSIGN_OR_RETURN(const Choice current, chooser.choose(problem));
     const Elapsed elapsed;
+    double shown_ms = INFINITY;
     const auto observe = [&](Stage stage, const Config& config, const absl::StatusOr<double>& ms) {
       const char* name = stage == Stage::kStart ? "start" : stage == Stage::kWalk ? "walk" : "final";
-      if (verbose_ && ms.ok()) {
+      const bool improves = ms.ok() && *ms < 0.97 * shown_ms;
+      if (improves) shown_ms = *ms;
+      if (improves || (verbose_ && ms.ok())) {
         std::cerr << absl::StrFormat("  %-5s %10s us  %s\n", name, format_figure(*ms * 1000),
                                      to_string(config));
       } else if (verbose_ || absl::IsDataLoss(ms.status())) {
