@@ -2,18 +2,14 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdlib>
-#include <iostream>
 
+#include "../exit_code.h"
 #include "benchmark.h"
 #include "peers/peer.h"
-#include "report/text_table.h"
 #include "worker.h"
 
 namespace gd {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
 
 // Where install-peers puts them.
 std::string default_peers_folder() {
@@ -66,21 +62,11 @@ int run(int argc, char** argv) {
   }
   if (*is_worker) return serve(options, worker);
 
-  absl::Status status = run_benchmark(options);
-  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
-  if (status.ok()) return 0;
-  std::cerr << "gemmbench: " << printable(std::string(status.message())) << '\n';
-  return absl::IsInvalidArgument(status) ? kWrongUsage : kFailed;
+  const absl::Status status = run_benchmark(options);
+  return exit_code("gemmbench", status, absl::IsInvalidArgument(status));
 }
 
 }  // namespace
 }  // namespace gd
 
-int main(int argc, char** argv) {
-  try {
-    return gd::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "gemmbench: " << error.what() << '\n';
-    return gd::kFailed;
-  }
-}
+int main(int argc, char** argv) { return gd::guarded_main("gemmbench", gd::run, argc, argv); }

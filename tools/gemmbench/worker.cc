@@ -22,7 +22,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 
 }  // namespace
 
-Worker::Worker(const BenchOptions& options, int id, std::map<std::string, std::string> environment)
+Worker::Worker(const BenchOptions& options, int id, const std::map<std::string, std::string>& environment)
     : arguments_(options.command_line) {
   arguments_.insert(arguments_.begin() + 1, absl::StrCat("--worker=", id));
   for (char** entry = environ; *entry != nullptr; ++entry) {

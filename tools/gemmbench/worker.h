@@ -43,7 +43,7 @@ struct Reply {
 class Worker {
  public:
   // `environment` is laid over this process's; an empty value removes a variable.
-  Worker(const BenchOptions& options, int id, std::map<std::string, std::string> environment);
+  Worker(const BenchOptions& options, int id, const std::map<std::string, std::string>& environment);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
