@@ -22,6 +22,11 @@ constexpr size_t kMaxFileBytes = size_t{64} << 20;
 absl::StatusOr<Problem> problem_from(std::vector<std::string> fields, std::string_view dtype) {
   if (fields.size() >= 3) {
     fields.resize(std::max<size_t>(fields.size(), 5));
+    for (std::string& size : std::span(fields).first(4)) {
+      if (size.ends_with(".0")) size.resize(size.size() - 2);  // as pandas writes a column with gaps
+      if (size.find(',') == std::string::npos) continue;
+      return absl::InvalidArgumentError(absl::StrCat("write the size \"", size, "\" without separators"));
+    }
     if (fields[3].empty()) fields[3].push_back('1');
     if (fields[4].empty()) fields[4] = dtype;
     if (fields[4].empty()) {
@@ -82,8 +87,8 @@ struct Header {
 // A mistyped row of sizes must not pass for a title.
 bool holds_sizes(const std::vector<std::string>& fields) {
   return std::count_if(fields.begin(), fields.end(), [](const std::string& field) {
-           int64_t size = 0;
-           return absl::SimpleAtoi(field, &size);
+           double size = 0;
+           return absl::SimpleAtod(field, &size);
          }) >= 2;
 }
 

@@ -20,7 +20,7 @@ std::string read(std::string_view text, std::string_view dtype = "") {
 }
 
 TEST(Workload, ReadsBareLines) {
-  EXPECT_EQ(read("1,2,3,4\n5,6,7\n8,9,10,1,f32,NT,relu\n", "half"),
+  EXPECT_EQ(read("1,2,3,4\n5.0,6.0,7.0\n8,9,10,1,f32,NT,relu\n", "half"),
             ":1,2,3,4,f16 :5,6,7,1,f16 :8,9,10,1,f32,NT,relu ");
 }
 
@@ -35,6 +35,7 @@ TEST(Workload, ReadsColumnsByName) {
 
 TEST(Workload, NamesTheLineAndTheCause) {
   const std::pair<const char*, const char*> faults[] = {{"1,2,3,4\n", "--dtype"},
+                                                        {"\"1,200\",2,3\n", "without separators"},
                                                         {"1O24,2,3,1,f32\n", "w.csv:1:"},
                                                         {"1,2,3,1,f32\nand so on\n", "w.csv:2:"},
                                                         {"M,N,depth\n1,2,3\n", "M, N and K"},
