@@ -70,7 +70,8 @@ absl::StatusOr<Weights> Weights::pack(std::shared_ptr<const Engine> engine, cons
   return weights;
 }
 
-absl::StatusOr<Weights> Weights::map(std::shared_ptr<const Engine> engine, std::span<const std::byte> saved) {
+absl::StatusOr<Weights> Weights::map(const std::shared_ptr<const Engine>& engine,
+                                     std::span<const std::byte> saved) {
   Header header{};
   if (saved.size() >= kHeaderBytes) std::memcpy(&header, saved.data(), sizeof header);
   if (header.magic != kMagic) return absl::InvalidArgumentError("these bytes are not saved weights");

@@ -17,7 +17,8 @@ class Weights {
   static absl::StatusOr<Weights> pack(std::shared_ptr<const Engine> engine, const gd_matrix& b,
                                       int32_t a_type);
   // Takes what `save` wrote. On the CPU, aligned bytes are used in place.
-  static absl::StatusOr<Weights> map(std::shared_ptr<const Engine> engine, std::span<const std::byte> saved);
+  static absl::StatusOr<Weights> map(const std::shared_ptr<const Engine>& engine,
+                                     std::span<const std::byte> saved);
 
   gd_matrix matrix() const;
   size_t saved_size() const;

@@ -24,3 +24,6 @@ target_link_libraries(gemmbench PRIVATE
 set_source_files_properties(ceilings.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 gd_add_folders(cuda)
+
+add_executable(gemmbench_overhead overhead.cc)
+target_link_libraries(gemmbench_overhead PRIVATE gemmdispatch gd_dispatch)

@@ -1,0 +1,162 @@
+// The order of the four sources, on an engine whose cost model the test controls.
+#include "dispatch/choose.h"
+
+#include <gtest/gtest.h>
+
+#include "dispatch/backends.h"
+#include "store/winner_table.h"
+#include "support/loop_engine.h"
+
+namespace gd {
+namespace {
+
+using ::testing::IsSubstring;
+
+// Its default has x=0, and its model thinks that each step of x costs a tenth more.
+class ModelEngine : public testing::LoopEngine {
+ public:
+  int threads() const override { return 4; }
+  double estimate_ms(const Problem& /*problem*/, const Strides& /*strides*/,
+                     const Config& config) const override {
+    return 1 + 0.1 * config.get("x");
+  }
+};
+
+constexpr char kProblem[] = "64,64,64,1,f32";
+constexpr char kDefault[] = "Near x=0 y=0 (default)";
+constexpr char kUnfit[] = "Far x=9 y=9";
+
+// A row that was measured at twice the default's speed.
+Winner tuned(const char* problem, const char* config) {
+  return {.problem = problem,
+          .threads = 4,
+          .source = kOwnTuner,
+          .config = config,
+          .version = "1",
+          .time_ms = 1,
+          .default_ms = 2};
+}
+
+Winner imported(const char* problem, const char* config) {
+  return {.problem = problem, .source = "arm", .config = config, .version = "20.02", .time_ms = 0.5};
+}
+
+class Choose : public ::testing::Test {
+ protected:
+  // `config (source)`, and then each row that was passed over, on a line of its own.
+  std::string explain(const char* problem = kProblem) {
+    stored_.sort();
+    const std::string table = format_winner_table({&shipped_, 1});
+    const ShippedTable tables[] = {{"test.csv", table}};
+    const Chooser chooser(engine_, {stored_}, tables);
+    const Choice choice = chooser.choose(*parse_problem(problem)).value();
+    std::string text = to_string(choice.config) + " (" + to_string(choice.source) + ")";
+    for (const auto& [row, reason] : choice.passed_over) text += "\n" + row->config + ": " + reason;
+    return text;
+  }
+  std::string choose(const char* problem = kProblem) {
+    const std::string text = explain(problem);
+    return text.substr(0, text.find('\n'));
+  }
+
+  ModelEngine engine_;
+  DeviceWinners stored_{engine_.device()};
+  DeviceWinners shipped_{engine_.device()};
+};
+
+TEST_F(Choose, EachSourceOutranksTheNext) {
+  EXPECT_EQ(choose(), kDefault);
+  stored_.winners.push_back(tuned("96,64,64,1,f32", "Far x=1"));
+  EXPECT_EQ(choose(), "Far x=1 (predicted)");
+  shipped_.winners.push_back(tuned(kProblem, "Far x=80"));  // the model would never pick this
+  EXPECT_EQ(choose(), "Far x=80 (predicted)");
+  stored_.winners.push_back(imported(kProblem, "Far x=3"));
+  EXPECT_EQ(choose(), "Far x=3 (imported)");
+  stored_.winners.push_back(tuned(kProblem, "Far x=4"));
+  EXPECT_EQ(explain(), "Far x=4 (measured)\nFar x=3: the measured row comes first");
+}
+
+TEST_F(Choose, UnfitRowsFallThroughWithTheirReason) {
+  stored_.winners = {tuned(kProblem, kUnfit), imported(kProblem, "Far x"), tuned("nonsense", "Far")};
+  const std::string text = explain();
+  EXPECT_TRUE(text.starts_with(kDefault)) << text;
+  EXPECT_PRED_FORMAT2(IsSubstring, "Far x=9 y=9: too large a tile", text);
+  EXPECT_PRED_FORMAT2(IsSubstring, "'x' is not name=integer", text);
+}
+
+TEST_F(Choose, StaleRowsAndThoseOfOtherThreadsOrDevicesAreOnlyNeighbours) {
+  stored_.winners = {tuned(kProblem, "Far x=1")};
+  Winner& row = stored_.winners[0];
+  row.version = "0";
+  EXPECT_EQ(choose(), "Far x=1 (predicted)");
+  row.version = "1";
+  row.threads = 8;
+  EXPECT_EQ(choose(), "Far x=1 (predicted)");
+  row.threads = 4;
+  stored_.device.name = "A sibling";
+  EXPECT_EQ(choose(), "Far x=1 (predicted)");
+  stored_.device.family = "another";
+  EXPECT_EQ(choose(), kDefault);
+}
+
+TEST_F(Choose, AnImportedRowServesOnlyItsOwnProblemAndDevice) {
+  stored_.winners = {imported(kProblem, "Far x=1")};
+  EXPECT_EQ(choose("65,64,64,1,f32"), kDefault);
+  stored_.device.name = "A sibling";
+  EXPECT_EQ(choose(), kDefault);
+}
+
+TEST_F(Choose, NeighboursMustBeNearAndUseTheSameKernels) {
+  for (const char* near : {"128,64,32,1,f32", "64,64,64,2,f32,beta,bias"}) {
+    stored_.winners = {tuned(near, "Far x=1")};
+    EXPECT_EQ(choose(), "Far x=1 (predicted)") << near;
+  }
+  for (const char* far : {"512,64,64,1,f32", "128,128,128,1,f32", "64,64,64,1,f16", "64,64,64,1,f32,NT",
+                          "64,64,64,1,f32,packed", "64,64,64,1,f32,tf32"}) {
+    stored_.winners = {tuned(far, "Far x=1")};
+    EXPECT_EQ(choose(), kDefault) << far;
+  }
+}
+
+TEST_F(Choose, ANeighbourMustHaveGainedEnoughToOvercomeTheModel) {
+  stored_.winners = {tuned("128,64,64,1,f32", "Far x=5")};
+  EXPECT_EQ(choose(), "Far x=5 (predicted)");
+  stored_.winners[0].default_ms = 1.01;
+  EXPECT_EQ(explain(), std::string(kDefault) + "\nFar x=5: estimated at 1.22 ms against 1 ms");
+}
+
+TEST_F(Choose, AStoredDeviceAnswersFromItsOwnRowsAlone) {
+  stored_.winners = {imported(kProblem, kUnfit)};
+  const Chooser chooser(stored_);
+  const Choice choice = chooser.choose(*parse_problem(kProblem)).value();
+  EXPECT_EQ(choice.source, Source::kImported);
+  EXPECT_EQ(choice.time_ms(), 0.5);
+  EXPECT_TRUE(absl::IsNotFound(chooser.choose(*parse_problem("65,64,64,1,f32")).status()));
+}
+
+TEST(ShippedTables, EveryRowCanBeFound) {
+  if (shipped_tables().empty()) GTEST_SKIP() << "db/tables is empty";
+  for (const ShippedTable& table : shipped_tables()) {
+    const auto devices = parse_winner_table(table.text, table.name);
+    ASSERT_TRUE(devices.ok()) << devices.status();
+    for (const DeviceWinners& device : *devices) {
+      const Chooser chooser(device);
+      for (const Winner& row : device.winners) {
+        EXPECT_TRUE(chooser.choose(parse_problem(row.problem).value()).ok())
+            << table.name << " " << row.problem;
+      }
+    }
+  }
+}
+
+TEST(DeviceId, NamesABackEndAndAnIndex) {
+  EXPECT_EQ(to_string(parse_device_id(" CUDA ").value()), "cuda:0");
+  EXPECT_EQ(to_string(parse_device_id("opencl:2").value()), "opencl:2");
+  EXPECT_EQ(to_string(local_devices().found.at(0).id), "cpu");
+  for (const char* text : {"", "gpu", "cuda:", "cuda:-1", "cuda:one", "Mali-G72"}) {
+    EXPECT_FALSE(parse_device_id(text).ok()) << text;
+  }
+}
+
+}  // namespace
+}  // namespace gd
