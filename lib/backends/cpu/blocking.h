@@ -1,0 +1,86 @@
+// What a schedule means for one product: which kernels run, on what blocks, in which tasks and memory.
+// Checking, the cost model and the plans all start from this.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backends/cpu/machine.h"
+#include "backends/cpu/product.h"
+#include "backends/cpu/schedule.h"
+
+namespace gd::cpu {
+
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+};
+
+// One dimension, cut into a share for each task.
+struct Split {
+  int64_t total = 0, share = 0, parts = 1;
+
+  Split() = default;
+  // At most `most` parts, each a multiple of `unit` but the last.
+  Split(int64_t total, int64_t most, int64_t unit);
+  Range part(int64_t index) const { return {index * share, std::min(total, (index + 1) * share)}; }
+};
+
+struct Blocking {
+  const KernelSet* set = nullptr;  // null for Shuffle
+  Packer pack_a = nullptr;         // null if the kernels read the caller's operand
+  Packer pack_b = nullptr;
+  int64_t mr = 0, nr = 0, mc = 0, nc = 0, kc = 0;
+  Split m, n, k, batch;
+  // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them.
+  bool buffered = false;
+  int64_t band = 0;
+
+  // Each task's scratch memory: the strides of its parts, and where they begin.
+  int64_t a_stride = 0, b_stride = 0, sums_stride = 0, transposed_stride = 0;
+  int64_t a_offset = 0, sums_offset = 0, transposed_offset = 0, scratch_bytes = 0;
+  // What the caller's thread holds when K is split: a matrix of sums for each part and item.
+  int64_t partial_stride = 0, partial_bytes = 0;
+
+  int64_t tasks() const { return m.parts * n.parts * k.parts * batch.parts; }
+};
+
+// Tiny packs on the stack.
+inline constexpr int64_t kTinyScratchBytes = 16 << 10;
+
+// Whether the strategy could multiply this product with these kernels.
+bool serves(const KernelSet& set, Kind kind, const Product& product);
+
+// Fills in `blocking`, or returns why the schedule cannot run. The product is already swapped if it is to be.
+const char* derive_blocking(const Machine& machine, const Product& product, const Schedule& schedule,
+                            Blocking& blocking);
+
+// Cuts `columns` into runs of equal tiles, the widest first: visit(first column, tiles, vectors, last lanes).
+template <class Visit>
+void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t columns, Visit visit) {
+  const auto width = static_cast<uint32_t>(nr), lanes = static_cast<uint32_t>(set.lanes);
+  const uint32_t whole = static_cast<uint32_t>(columns) / width;
+  if (whole > 0) visit(0, whole, width / lanes, lanes);
+  for (int64_t column = whole * nr; column < columns;) {
+    int vectors = (static_cast<uint32_t>(columns - column) + lanes - 1) / lanes;
+    while (set.tiles[mr - 1][vectors - 1] == nullptr) --vectors;
+    visit(column, 1, vectors, std::min<int64_t>(lanes, columns - column - (vectors - 1) * lanes));
+    column += vectors * lanes;
+  }
+}
+
+// A sweep's strides for an operand where the caller has it, or as it was packed.
+void read_a_in_place(Sweep& sweep, const KernelSet& set, const Factor& a);
+void read_b_in_place(Sweep& sweep, const KernelSet& set, const Factor& b);
+void read_a_packed(Sweep& sweep, const KernelSet& set, int64_t stride);
+void read_b_packed(Sweep& sweep, const KernelSet& set, int64_t stride);
+
+// The distance between the rows that a packer reads.
+inline int64_t stored_stride(const Factor& f) { return f.k_contiguous() ? f.line_stride : f.k_stride; }
+Packer packer_for(const OperandFormat& format, const Factor& factor);
+
+// Whole cache lines, and an odd number of them, so that neighbouring rows fall in different sets of the
+// cache.
+inline int64_t padded_stride(int64_t bytes) { return (bytes + 63) / 64 * 64 | 64; }
+
+}  // namespace gd::cpu

@@ -1,0 +1,133 @@
+// The model is of a recent core: two multiply-adds and two vector loads a cycle. Its other constants are
+// round figures from measurements on Zen 5; they need only rank schedules whose times differ clearly.
+#include "backends/cpu/cost.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+
+namespace gd::cpu {
+namespace {
+
+constexpr double kMultiplyAddLatency = 4;
+constexpr double kInstructionsPerCycle = 5;
+constexpr double kForkCycles = 1500;  // to hand out tasks and see them end
+constexpr double kOfferCycles = 150;  // more for each further thread
+constexpr double kBlockedCallCycles = 100;
+constexpr double kBlockCycles = 40;
+
+double one_tile_cycles(const KernelSet& set, double rows, double vectors, double steps) {
+  const double sums = rows * vectors, multiplies = sums * set.multiplies, loads = rows + vectors;
+  const double widening = set.widens_b ? vectors : 0;
+  const double step = std::max({kMultiplyAddLatency, multiplies / 2 + widening / 8, loads * 0.6,
+                                (multiplies + loads + widening + 3) / kInstructionsPerCycle}) +
+                      loads / 16;
+  const double store = set.form == Form::kDot ? 14 + sums + rows : 8 + sums;
+  return steps * step + store;
+}
+
+// For each core, if each holds `own` bytes and all together `total`.
+double bytes_per_cycle(const Machine& machine, double own, double total) {
+  if (own <= machine.l1) return 128;
+  if (own <= machine.l2 * 0.75) return 48;
+  return total <= machine.l3 ? 22 : 9;
+}
+
+// Work and memory traffic overlap, but never fully.
+double overlapped(double a, double b) { return std::max(a, b) + std::min(a, b) / 4; }
+
+double packing_cycles(const Machine& machine, const OperandFormat& format, bool transposes, double lines,
+                      double k) {
+  const double vectors = lines * k * format.element_bytes / machine.kernels->vector_bytes;
+  return 20 + (transposes ? 30 + vectors * 3 : vectors * 1.5);
+}
+
+// One item's share for one task.
+double item_cycles(const Machine& machine, const Product& p, const Schedule& s, const Blocking& b,
+                   double bandwidth) {
+  const double m = b.m.share, n = b.n.share, k = b.k.share;
+  double a_bytes = m * k * size_of(p.a.type), b_bytes = k * n * size_of(p.b.type);
+  const double c_bytes = m * n * size_of(p.out_type);
+  const KernelSet& set = *b.set;
+  const bool dot = set.form == Form::kDot;
+  const int64_t k_blocks = std::max<int64_t>(ceil_div(b.k.share, std::max<int64_t>(b.kc, 1)), 1);
+  const double n_blocks = ceil_div(b.n.share, b.nc), m_blocks = ceil_div(b.m.share, b.mc);
+
+  double compute =
+      k_blocks * tile_cycles(set, b.mr, b.nr, b.m.share, b.n.share, ceil_div(b.k.share, k_blocks));
+  if (s.kind == Kind::kTiny) {
+    if (b.pack_b != nullptr) compute += packing_cycles(machine, set.b, true, round_up(p.n, set.lanes), k);
+    return overlapped(compute, (a_bytes + b_bytes + c_bytes) / bandwidth);
+  }
+  compute += kBlockCycles * k_blocks * n_blocks * m_blocks;
+  if (b.buffered || p.has_epilogue) compute += m * n_blocks * (8 + b.nc / 8.0);
+  if (p.c_transposed) compute += n * m_blocks * (12 + b.mc / 4.0);
+
+  // A is read again for each block of columns, from L2 if it fits there.
+  const bool a_is_one_block = k_blocks == 1 && m_blocks == 1;
+  const double a_passes = a_is_one_block && b.pack_a != nullptr ? 1 : n_blocks;
+  if (a_bytes > machine.l2 / 2) a_bytes *= a_passes;
+  double packing = 0, streamed = c_bytes * (m * b.nc * 4 > machine.l2 / 2 ? k_blocks : 1);
+  if (b.pack_a != nullptr) {
+    packing +=
+        overlapped(a_passes * packing_cycles(machine, set.a, !p.a.k_contiguous(), m, k), a_bytes / bandwidth);
+  } else {
+    streamed += a_bytes;
+    // A tile of a transposed A uses a part of each cache line, and lines far apart.
+    if (!p.a.k_contiguous() && p.a.k_stride > 256 && a_bytes > machine.l1) compute *= 1.15;
+  }
+  if (b.pack_b != nullptr) {
+    const double lines = round_up(b.n.share, set.lanes);
+    packing +=
+        ceil_div(b.m.share, b.band) *
+        overlapped(packing_cycles(machine, set.b, dot != p.b.k_contiguous(), lines, k), b_bytes / bandwidth);
+  } else {
+    streamed += b_bytes;
+    // Rows of the caller's B that outgrow L1 are fetched less well than panels are.
+    if (!dot && !p.packed && b_bytes > machine.l1 && p.b.k_stride > 256) compute *= 1.08;
+  }
+  // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
+  if (dot && std::min(a_bytes, b_bytes) > machine.l1 / 2) compute *= 1.1;
+  return packing + overlapped(compute, streamed / bandwidth);
+}
+
+}  // namespace
+
+double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, int64_t columns,
+                   int64_t depth) {
+  const double steps = ceil_div(depth, set.depth);
+  const int64_t whole = rows / mr, rest = rows % mr;
+  const auto strip = [&](int vectors) {
+    return whole * one_tile_cycles(set, mr, vectors, steps) +
+           (rest > 0 ? one_tile_cycles(set, rest, vectors, steps) : 0);
+  };
+  double cycles = columns / nr * strip(nr / set.lanes);
+  for_each_column_run(set, mr, nr, columns % nr,
+                      [&](int64_t, int64_t, int vectors, int) { cycles += strip(vectors); });
+  return cycles;
+}
+
+double estimate_cycles(const Machine& machine, int threads, const Product& p, const Schedule& s,
+                       const Blocking& b) {
+  const int64_t tasks = b.tasks(), busy = std::min<int64_t>(tasks, threads);
+  const auto bytes = [&](double m, double n, double k, double items) {
+    return items * (m * k * size_of(p.a.type) + k * n * size_of(p.b.type) + m * n * size_of(p.out_type));
+  };
+  const double own = bytes(b.m.share, b.n.share, b.k.share, b.batch.share);
+  const double bandwidth = bytes_per_cycle(machine, own * tasks / busy, bytes(p.m, p.n, p.k, p.batch));
+
+  double task = 0;
+  if (s.kind == Kind::kShuffle) {
+    const double vectors = ceil_div(p.batch > 1 ? b.batch.share : b.m.share, b.mr);
+    task = overlapped(vectors * (2 + p.k), own / bandwidth);
+  } else {
+    task = b.batch.share * item_cycles(machine, p, s, b, bandwidth) +
+           (is_blocked(s.kind) ? kBlockedCallCycles : 10);
+  }
+  double cycles = ceil_div(tasks, threads) * task;
+  if (busy > 1) cycles += kForkCycles + kOfferCycles * (busy - 2);
+  // The caller fetches partial sums from the other cores' caches.
+  return cycles + b.partial_bytes / 6.0;
+}
+
+}  // namespace gd::cpu

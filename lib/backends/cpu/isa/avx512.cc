@@ -1,0 +1,7 @@
+#include "backends/cpu/isa/avx512.h"
+
+#include "backends/cpu/kernels/table.h"
+
+constinit const gd::cpu::KernelTable gd::cpu::kAvx512Kernels =
+    kernel_table<FoldedF32, Floating<float, float, 8>, Floating<float, float, 4>,
+                 Floating<double, double, 4>>();

@@ -1,0 +1,133 @@
+// The microkernels: a tile of sums kept in registers while K goes by.
+#pragma once
+
+#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/kernels/arithmetic.h"
+
+namespace gd::cpu {
+namespace {
+
+// sums[i][j] += a(i) * b(j). The shorter side waits in registers while the longer one passes.
+template <class Math, int Rows, int Vectors, class LoadA, class LoadB>
+GD_INLINE void accumulate(typename Math::Sum* sums, LoadA a, LoadB b) {
+  constexpr bool kHoldB = Vectors <= Rows;
+  constexpr int kHeld = kHoldB ? Vectors : Rows, kPassing = kHoldB ? Rows : Vectors;
+  typename Math::Sum held[kHeld];
+  GD_UNROLL for (int h = 0; h < kHeld; ++h) held[h] = kHoldB ? b(h) : a(h);
+  GD_UNROLL for (int p = 0; p < kPassing; ++p) {
+    const auto passing = kHoldB ? a(p) : b(p);
+    GD_UNROLL for (int h = 0; h < kHeld; ++h) {
+      auto& sum = sums[kHoldB ? p * Vectors + h : h * Vectors + p];
+      sum = kHoldB ? Math::multiply_add(passing, held[h], sum) : Math::multiply_add(held[h], passing, sum);
+    }
+  }
+}
+
+template <class Math>
+GD_INLINE typename Math::Scalar first_sum(const char* a_row) {
+  using Scalar = typename Math::Scalar;
+  return Math::kRowHeader ? load<Scalar>(a_row - sizeof(Scalar)) : Scalar{};
+}
+
+template <class Math, int Rows, int Vectors, bool Masked>
+GD_INLINE void outer_products(const Sweep& sweep, const char* a, const char* b, typename Math::Sum* sums) {
+  using BVector = typename Math::BVector;
+  const FirstLanes<BVector> last(sweep.last_lanes);
+  for (int64_t k = sweep.k; k > 0; k -= Math::kGroup, a += sweep.a_step, b += sweep.b_step) {
+    GD_UNROLL for (int phase = 0; phase < Math::kPhases; ++phase) {
+      accumulate<Math, Rows, Vectors>(
+          sums,
+          [&](int i) { return Math::broadcast_a(a + i * sweep.a_row + phase * sizeof(typename Math::A)); },
+          [&](int j) {
+            const char* from = b + j * sweep.b_vector;
+            return Math::decode_b(Masked && j == Vectors - 1 ? last.load(from) : load<BVector>(from), phase);
+          });
+    }
+  }
+}
+
+// Rows by Vectors vectors of C, from broadcast elements of A and vectors along the rows of B.
+template <class Math, int Rows, int Vectors>
+void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b, char* c, double alpha,
+                  double beta) {
+  using Sum = typename Math::Sum;
+  using Result = typename Math::Result;
+  using Scalar = typename Math::Scalar;
+  for (; tiles > 0; --tiles, a += sweep.a_next, b += sweep.b_next, c += sweep.c_next) {
+    Sum sums[Rows * Vectors];
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i] = broadcast<Sum>(first_sum<Math>(a + i / Vectors * sweep.a_row));
+    }
+
+    // A B that is grouped along K has been packed, and so padded.
+    if (Math::kGroup == 1 && (kFreeMasks || (!sweep.b_padded && sweep.last_lanes < Math::kLanes))) {
+      outer_products<Math, Rows, Vectors, true>(sweep, a, b, sums);
+    } else {
+      outer_products<Math, Rows, Vectors, false>(sweep, a, b, sums);
+    }
+
+    Result results[Rows * Vectors];
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+      results[i] = Math::result(sums[i]) * to_scalar<Scalar>(alpha);
+    }
+    const FirstLanes<Result> last(sweep.last_lanes);
+    const int64_t c_row = sweep.c_row;
+    const auto place = [&](int i) { return c + i / Vectors * c_row + i % Vectors * sizeof(Result); };
+    if (beta != 0) {
+      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+        const Result old = i % Vectors == Vectors - 1 ? last.load(place(i)) : load<Result>(place(i));
+        results[i] += old * to_scalar<Scalar>(beta);
+      }
+    }
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+      i % Vectors == Vectors - 1 ? last.store(place(i), results[i]) : store(place(i), results[i]);
+    }
+  }
+}
+
+// Rows by Columns elements of C, each the dot product of a row of A and a column of B that lie along K.
+template <class Math, int Rows, int Columns>
+void dot_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b, char* c, double alpha,
+                double beta) {
+  using Sum = typename Math::Sum;
+  using BVector = typename Math::BVector;
+  using Scalar = typename Math::Scalar;
+  constexpr int kDepth = kLanesOf<BVector>;
+  using AVector = Vec<Stored<typename Math::A>, kDepth>;
+  for (; tiles > 0; --tiles, a += sweep.a_next, b += sweep.b_next, c += sweep.c_next) {
+    Sum sums[Rows * Columns];
+    GD_UNROLL for (int i = 0; i < Rows * Columns; ++i) sums[i] = Sum{};
+
+    const char *a_now = a, *b_now = b;
+    int64_t k = sweep.k;
+    for (; k >= kDepth; k -= kDepth, a_now += sizeof(AVector), b_now += sizeof(BVector)) {
+      accumulate<Math, Rows, Columns>(
+          sums, [&](int i) { return load<Sum>(a_now + i * sweep.a_row); },
+          [&](int j) { return Math::decode_b(load<BVector>(b_now + j * sweep.b_vector), 0); });
+    }
+    if (k > 0) {
+      const FirstLanes<AVector> a_tail(k);
+      const FirstLanes<BVector> b_tail(k);
+      accumulate<Math, Rows, Columns>(
+          sums, [&](int i) { return as<Sum>(a_tail.load(a_now + i * sweep.a_row)); },
+          [&](int j) { return Math::decode_b(b_tail.load(b_now + j * sweep.b_vector), 0); });
+    }
+
+    add_lanes<Rows * Columns>(sums);
+    constexpr int kPiece = least(Columns, Math::kLanes);
+    using Piece = Vec<Scalar, kPiece>;
+    const int64_t c_row = sweep.c_row;
+    GD_UNROLL for (int i = 0; i < Rows * Columns; i += kPiece) {
+      char* place = c + i / Columns * c_row + i % Columns * sizeof(Scalar);
+      const Sum totals = sums[i / Math::kLanes];
+      Piece result = load<Piece>(reinterpret_cast<const char*>(&totals) + i % Math::kLanes * sizeof(Scalar));
+      if constexpr (Math::kRowHeader) result += first_sum<Math>(a + i / Columns * sweep.a_row);
+      result *= to_scalar<Scalar>(alpha);
+      if (beta != 0) result += load<Piece>(place) * to_scalar<Scalar>(beta);
+      store(place, result);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gd::cpu

@@ -1,0 +1,50 @@
+// Products so small that a vector holds all of each operand. Permutations line the elements up, so every lane
+// does useful work whatever the shape and layout.
+#pragma once
+
+#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/kernels/convert.h"
+
+namespace gd::cpu {
+namespace {
+
+template <class T, int K>
+void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const char* b, char* c,
+                    double alpha, double beta) {
+  using V = Vec<T, kWidth<T>>;
+  using Indices = Vec<int32_t, kWidth<int32_t>>;
+  const FirstLanes<V> a_lanes(shuffle.a_lanes), b_lanes(shuffle.b_lanes), c_lanes(shuffle.c_lanes);
+  const int64_t a_next = shuffle.a_next, b_next = shuffle.b_next, c_next = shuffle.c_next;
+  Indices a_index[K], b_index[K];
+  GD_UNROLL for (int k = 0; k < K; ++k) {
+    a_index[k] = load<Indices>(shuffle.a_index[k]);
+    b_index[k] = load<Indices>(shuffle.b_index[k]);
+  }
+
+  V b_terms[K];
+  const auto arrange_b = [&] {
+    const V values = b_lanes.load(b);
+    GD_UNROLL for (int k = 0; k < K; ++k) b_terms[k] = permute_words(values, b_index[k]);
+  };
+  const auto multiply = [&] {
+    const V values = a_lanes.load(a);
+    V sum = permute_words(values, a_index[0]) * b_terms[0];
+    GD_UNROLL for (int k = 1; k < K; ++k) sum += permute_words(values, a_index[k]) * b_terms[k];
+    sum *= static_cast<T>(alpha);
+    if (beta != 0) sum += c_lanes.load(c) * static_cast<T>(beta);
+    c_lanes.store(c, sum);
+  };
+
+  if (b_next == 0) {
+    arrange_b();
+    for (; count > 0; --count, a += a_next, c += c_next) multiply();
+  } else {
+    for (; count > 0; --count, a += a_next, b += b_next, c += c_next) {
+      arrange_b();
+      multiply();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gd::cpu

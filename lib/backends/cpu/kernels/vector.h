@@ -1,0 +1,162 @@
+// Vectors as the compiler knows them, and the operations that are alike on every instruction set.
+//
+// Everything in kernels/ and isa/ is compiled once for each instruction set, so it lives in an unnamed
+// namespace and calls no inline function from elsewhere: the linker might keep the widest copy for everyone.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#define GD_INLINE __attribute__((always_inline)) inline
+#define GD_UNROLL _Pragma("GCC unroll 32")
+
+namespace gd::cpu {
+namespace {
+
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+template <class T, int Lanes>
+using Vec = typename VectorOf<T, Lanes>::type;
+
+template <class V>
+using ElementOf = std::remove_cvref_t<decltype(V{}[0])>;
+template <class V>
+constexpr int kLanesOf = sizeof(V) / sizeof(ElementOf<V>);
+
+template <int Bytes>
+using Unsigned = std::conditional_t<
+    Bytes == 1, uint8_t,
+    std::conditional_t<Bytes == 2, uint16_t, std::conditional_t<Bytes == 4, uint32_t, uint64_t>>>;
+
+template <class T>
+GD_INLINE constexpr T least(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class To, class From>
+GD_INLINE To as(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+template <class V>
+GD_INLINE V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+GD_INLINE void store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class V>
+GD_INLINE V broadcast(ElementOf<V> value) {
+  return value - V{};
+}
+
+// Copies fewer than 2 * Piece bytes, in multiples of Unit, without a loop or a call.
+template <int Piece, int Unit>
+GD_INLINE void copy_short(char* to, const char* from, int bytes) {
+  if constexpr (Piece >= Unit) {
+    if (bytes & Piece) {
+      __builtin_memcpy(to, from, Piece);
+      to += Piece;
+      from += Piece;
+    }
+    copy_short<Piece / 2, Unit>(to, from, bytes);
+  }
+}
+
+// Reads and writes a vector's first lanes and touches no other memory, for hardware without masks.
+template <class V>
+class PiecewiseLanes {
+ public:
+  GD_INLINE explicit PiecewiseLanes(int lanes) : bytes_(lanes * kUnit) {}
+
+  GD_INLINE V load(const char* from) const {
+    if (bytes_ == sizeof(V)) return cpu::load<V>(from);
+    V value{};
+    copy_short<sizeof(V) / 2, kUnit>(reinterpret_cast<char*>(&value), from, bytes_);
+    return value;
+  }
+
+  GD_INLINE void store(char* to, V value) const {
+    if (bytes_ == sizeof(V)) return cpu::store(to, value);
+    const V copy = value;
+    copy_short<sizeof(V) / 2, kUnit>(to, reinterpret_cast<const char*>(&copy), bytes_);
+  }
+
+ private:
+  static constexpr int kUnit = sizeof(ElementOf<V>);
+  int bytes_;
+};
+
+template <int Unit, int Span, int Odd, class V, int... Lane>
+GD_INLINE V unzip_lanes(V a, V b, std::integer_sequence<int, Lane...>) {
+  constexpr auto source = [](int lane) {
+    const int in_half = lane % (Span / 2);
+    return (lane % Span < Span / 2 ? 0 : kLanesOf<V>)+lane / Span * Span + (in_half / Unit * 2 + Odd) * Unit +
+           in_half % Unit;
+  };
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, source(Lane)...);
+#else
+  using Index = Unsigned<sizeof(ElementOf<V>)>;
+  return __builtin_shuffle(a, b,
+                           Vec<Index, kLanesOf<V>>{std::integral_constant<Index, source(Lane)>::value...});
+#endif
+}
+
+// In each run of Span lanes: the even (or odd) groups of Unit lanes of a, then those of b.
+template <int Unit, int Span, int Odd, class V>
+GD_INLINE V unzip(V a, V b) {
+  return unzip_lanes<Unit, Span, Odd>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+// Shuffles are cheapest within 16-byte blocks or of whole blocks, so what follows works in those two stages.
+template <class V>
+constexpr int kBlockLanes = least<int>(kLanesOf<V>, 16 / sizeof(ElementOf<V>));
+
+template <int Unit, int Span, class V>
+GD_INLINE void transpose_groups(V* rows) {
+  constexpr int kSize = Span / Unit;
+  if constexpr (kSize > 1) {
+    GD_UNROLL for (int round = 1; round < kSize; round *= 2) {
+      V before[kSize];
+      GD_UNROLL for (int i = 0; i < kSize; ++i) before[i] = rows[i * Unit];
+      GD_UNROLL for (int i = 0; i < kSize / 2; ++i) {
+        rows[i * Unit] = unzip<Unit, Span, 0>(before[2 * i], before[2 * i + 1]);
+        rows[(i + kSize / 2) * Unit] = unzip<Unit, Span, 1>(before[2 * i], before[2 * i + 1]);
+      }
+    }
+  }
+}
+
+// Transposes as many vectors as one has lanes.
+template <class V>
+GD_INLINE void transpose(V* rows) {
+  constexpr int kBlock = kBlockLanes<V>;
+  GD_UNROLL for (int i = 0; i < kLanesOf<V>; i += kBlock) transpose_groups<1, kBlock>(rows + i);
+  GD_UNROLL for (int i = 0; i < kBlock; ++i) transpose_groups<kBlock, kLanesOf<V>>(rows + i);
+}
+
+// Adds up each of Count vectors. Afterwards the array begins with their totals, one a lane, in order.
+template <int Count, int Done = 1, class V>
+GD_INLINE void add_lanes(V* vectors) {
+  if constexpr (Done < kLanesOf<V>) {
+    constexpr int kUnit = Done < kBlockLanes<V> ? 1 : kBlockLanes<V>;
+    constexpr int kSpan = Done < kBlockLanes<V> ? kBlockLanes<V> : kLanesOf<V>;
+    GD_UNROLL for (int i = 0; i < Count; i += 2) {
+      const V a = vectors[i], b = vectors[least(i + 1, Count - 1)];
+      vectors[i / 2] = unzip<kUnit, kSpan, 0>(a, b) + unzip<kUnit, kSpan, 1>(a, b);
+    }
+    add_lanes<(Count + 1) / 2, Done * 2>(vectors);
+  }
+}
+
+}  // namespace
+}  // namespace gd::cpu

@@ -1,0 +1,40 @@
+// A problem and its strides as the kernels see them: in bytes, and with A and B alike, so that they can trade
+// places.
+#pragma once
+
+#include <cstdint>
+
+#include "core/problem.h"
+
+namespace gd::cpu {
+
+// A line is a row of A or a column of B.
+struct Factor {
+  DType type;
+  int64_t line_stride, k_stride, item_stride;
+
+  bool k_contiguous() const { return k_stride == size_of(type); }
+  bool lines_contiguous() const { return line_stride == size_of(type); }
+};
+
+struct Product {
+  int64_t m, n, k, batch;
+  Factor a, b;
+  DType out_type;
+  int64_t c_row, c_item;
+  bool packed;
+  bool has_epilogue;
+  Bias bias;
+  Activation activation;
+  bool row_scale, column_scale;
+  bool swapped = false;  // `a` is the caller's B, and the product is the transpose of the caller's
+  bool c_transposed =
+      false;  // the sums must be transposed back on their way to C, which the epilogue follows
+};
+
+Product make_product(const Problem& problem, const Strides& strides);
+
+// The same result, computed as the transpose of B' A'.
+Product swap_factors(const Product& product);
+
+}  // namespace gd::cpu

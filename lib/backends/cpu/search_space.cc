@@ -1,0 +1,217 @@
+#include "backends/cpu/search_space.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <numeric>
+
+#include "backends/cpu/cost.h"
+#include "core/arithmetic.h"
+
+namespace gd::cpu {
+namespace {
+
+// Swapping pays only by putting a small N on the side that kernels handle well when it is small.
+constexpr int64_t kMaxSwappedN = 32;
+
+class Ranking {
+ public:
+  Ranking(const Machine& machine, int threads, bool wide)
+      : machine_(machine), threads_(threads), wide_(wide) {}
+
+  void add(Kind kind, const Product& p) {
+    const Schedule base{.kind = kind, .swap = p.swapped};
+    const size_t before = candidates_.size();
+    add_split(p, base);
+    // One thread's time says whether more could pay for their start.
+    if (threads_ == 1 || candidates_.size() == before || (!wide_ && candidates_.back().cycles < 2000)) return;
+
+    const auto split = [&](int64_t batch, int64_t m, int64_t n, int64_t k) {
+      Schedule s = base;
+      s.split_batch = batch, s.split_m = m, s.split_n = n, s.split_k = k;
+      if (batch <= p.batch && m <= p.m && n <= p.n && k <= p.k) add_split(p, s);
+    };
+    const auto worthwhile = static_cast<int64_t>(std::min(candidates_.back().cycles / 2000, 1e6));
+    const int64_t tasks = std::clamp<int64_t>(worthwhile, 2, threads_);
+    if (p.batch > 1) split(std::min(p.batch, tasks), 1, 1, 1);
+    if (kind == Kind::kTiny) return;
+    // What the batch does not divide evenly among the threads is split within each item.
+    const int64_t items = std::gcd(p.batch, tasks), each = tasks / items;
+    if (each == 1) return;
+    split(items, each, 1, 1);
+    if (kind == Kind::kShuffle) return;
+    split(items, 1, each, 1);
+    split(items, 1, 1, each);
+    if (const int64_t rows = squarest_rows(p, each); rows != 1 && rows != each)
+      split(items, rows, each / rows, 1);
+  }
+
+  std::vector<Candidate> sorted() && {
+    std::ranges::stable_sort(candidates_, {}, &Candidate::cycles);
+    return std::move(candidates_);
+  }
+
+ private:
+  // The grid of tasks that reads the least of A and B.
+  static int64_t squarest_rows(const Product& p, int64_t tasks) {
+    const auto edge = [&](int64_t rows) { return p.m / rows + p.n / (tasks / rows); };
+    int64_t best = 1;
+    for (int64_t rows = 2; rows <= tasks; ++rows) {
+      if (tasks % rows == 0 && edge(rows) < edge(best)) best = rows;
+    }
+    return best;
+  }
+
+  // Chooses the tile and the blocks for a strategy and a split.
+  void add_split(const Product& p, Schedule s) {
+    if (s.kind == Kind::kShuffle) return add_if_valid(p, s);
+    const int64_t m = ceil_div(p.m, s.split_m), n = ceil_div(p.n, s.split_n), k = ceil_div(p.k, s.split_k);
+    const KernelSet* best_set = nullptr;
+    Schedule best;
+    double best_cycles = std::numeric_limits<double>::infinity();
+    int last_lanes = 0;
+    for (const KernelSet* set : machine_.sets) {
+      // Of sets equally wide, only the first can be named by a config.
+      if (set->lanes == last_lanes || !serves(*set, s.kind, p)) continue;
+      if (last_lanes != 0 && n > set->lanes) break;
+      last_lanes = set->lanes;
+      for (int vectors = 1; vectors <= kMaxVectors && (vectors / 2) * set->lanes < n; ++vectors) {
+        int64_t rows = kMaxRows;
+        while (rows > 0 && set->tiles[rows - 1][vectors - 1] == nullptr) --rows;
+        if (rows == 0) continue;
+        s.mr = ceil_div(m, ceil_div(m, rows));
+        s.nr = vectors * set->lanes;
+        if (wide_) add_if_valid(p, with_blocks(*set, p, s));
+        // Narrower vectors win a tie: they cross fewer cache lines.
+        const double cycles =
+            tile_cycles(*set, s.mr, s.nr, m, n, std::min<int64_t>(k, 512)) + set->lanes * 1e-3;
+        if (cycles < best_cycles) best_set = set, best = s, best_cycles = cycles;
+      }
+    }
+    if (best_set != nullptr && !wide_) add_if_valid(p, with_blocks(*best_set, p, best));
+  }
+
+  Schedule with_blocks(const KernelSet& set, const Product& p, Schedule s) const {
+    if (s.kind == Kind::kTiny) return s;
+    const int64_t m = ceil_div(p.m, s.split_m), n = round_up(ceil_div(p.n, s.split_n), s.nr);
+    const int64_t k = std::max<int64_t>(ceil_div(p.k, s.split_k), 1);
+    const int64_t a_size = set.a.element_bytes, b_size = set.b.element_bytes, half_l2 = machine_.l2 / 2;
+    const auto columns_within = [&](int64_t bytes) { return std::clamp(bytes / (s.kc * b_size), s.nr, n); };
+    const bool few_rows = m <= 8 * kMaxRows;
+
+    if (s.kind == Kind::kDot) {
+      // The smaller side stays in cache, and the larger is read once.
+      s.order = m <= n;
+      s.kc = std::min(k, std::max<int64_t>(half_l2 / 2 / (std::min(m, n) * a_size), 1024));
+      s.nc = s.order == 1 ? std::min<int64_t>(n, 256) : columns_within(half_l2);
+      if (!p.b.k_contiguous()) s.nc = columns_within(half_l2);
+      s.mc = s.order == 1 ? std::max(half_l2 / (s.kc * a_size), s.mr) : 16 * s.mr;
+    } else if (s.kind == Kind::kNative && k * p.b.k_stride > half_l2 && p.b.k_stride > 512) {
+      // A few long rows of B at a time, which the hardware's prefetchers follow.
+      s.order = 1;
+      s.kc = m <= s.mr ? 8 : 32;
+      s.nc = std::clamp(half_l2 / 2 / (std::min<int64_t>(m, 64) * 4), s.nr, n);
+      s.mc = 64;
+    } else {
+      s.kc = std::min(
+          k, p.packed && few_rows ? 16384 / a_size : 2048 / a_size * (machine_.l2 >= (1 << 20) ? 2 : 1));
+      if (!p.a.k_contiguous() && n <= 4 * s.nr) s.kc = std::min<int64_t>(s.kc, 256);
+      s.nc = columns_within(half_l2);
+      s.order = n <= s.nr || (p.packed && few_rows);
+      s.mc = s.order == 1 ? std::max(half_l2 / 2 / (s.kc * a_size), s.mr) : 8 * s.mr;
+    }
+    s.mc = std::min({s.mc, round_up(m, s.mr), 256 * s.mr});
+    s.nc = std::min<int64_t>(s.nc, 4096);
+    return s;
+  }
+
+  void add_if_valid(const Product& p, const Schedule& s) {
+    Blocking blocking;
+    if (derive_blocking(machine_, p, s, blocking) != nullptr) return;
+    candidates_.push_back({s, estimate_cycles(machine_, threads_, p, s, blocking)});
+  }
+
+  const Machine& machine_;
+  int threads_;
+  bool wide_;
+  std::vector<Candidate> candidates_;
+};
+
+// 1, 2, 3, 4, 6, 8, 12 ... times `unit`, up to the first that reaches `size`.
+std::vector<int64_t> ladder(int64_t unit, int64_t size, int64_t most) {
+  std::vector<int64_t> values;
+  for (int64_t step = 1; step * unit <= most;
+       step += std::max<int64_t>(std::bit_floor<uint64_t>(step) / 2, 1)) {
+    values.push_back(step * unit);
+    if (values.back() >= size) break;
+  }
+  return values;
+}
+
+std::vector<int64_t> tile_widths(const Machine& machine, Kind kind, const Product& p) {
+  std::vector<int64_t> widths;
+  for (const KernelSet* set : machine.sets) {
+    if (!serves(*set, kind, p) && !serves(*set, kind, swap_factors(p))) continue;
+    for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
+      if (set->tiles[0][vectors - 1] != nullptr) widths.push_back(vectors * set->lanes);
+    }
+  }
+  std::ranges::sort(widths);
+  widths.erase(std::unique(widths.begin(), widths.end()), widths.end());
+  return widths;
+}
+
+std::vector<int64_t> values_of(const Field& field, const Machine& machine, int threads, Kind kind,
+                               const Product& p) {
+  const bool may_swap = !p.packed && p.n <= kMaxSwappedN;
+  const int64_t longer = std::max(p.m, p.n), rows = may_swap ? longer : p.m,
+                columns = may_swap ? longer : p.n;
+  const auto splits = [&](int64_t size) { return ladder(1, threads == 1 ? 1 : size, 4 * threads); };
+  const auto member = field.member;
+  if (member == &Schedule::mr) {
+    std::vector<int64_t> heights(std::min<int64_t>(rows, kMaxRows));
+    std::iota(heights.begin(), heights.end(), 1);
+    return heights;
+  }
+  if (member == &Schedule::nr) return tile_widths(machine, kind, p);
+  if (member == &Schedule::mc) return ladder(12, rows, 1536);
+  if (member == &Schedule::nc) return ladder(32, columns, 4096);
+  if (member == &Schedule::kc) return ladder(8, p.k, 16384);
+  if (member == &Schedule::split_m) return splits(kind == Kind::kTiny ? 1 : rows);
+  if (member == &Schedule::split_n) return splits(ceil_div(columns, 16));
+  if (member == &Schedule::split_k) return splits(ceil_div(p.k, 64));
+  if (member == &Schedule::split_batch) return splits(p.batch);
+  if (member == &Schedule::swap && !may_swap) return {0};
+  return {0, 1};
+}
+
+}  // namespace
+
+std::vector<Candidate> rank_schedules(const Machine& machine, int threads, const Product& product,
+                                      bool wide) {
+  Ranking ranking(machine, threads, wide);
+  for (const Kind kind : kKinds) {
+    ranking.add(kind, product);
+    if (is_blocked(kind) && product.n <= kMaxSwappedN && product.n < product.m) {
+      ranking.add(kind, swap_factors(product));
+    }
+  }
+  return std::move(ranking).sorted();
+}
+
+std::vector<Strategy> list_strategies(const Machine& machine, int threads, const Product& product) {
+  const std::vector<Candidate> candidates = rank_schedules(machine, threads, product, /*wide=*/false);
+  std::vector<Strategy> strategies;
+  for (const Kind kind : kKinds) {
+    if (std::ranges::none_of(candidates, [&](const Candidate& c) { return c.schedule.kind == kind; }))
+      continue;
+    Strategy& strategy = strategies.emplace_back(Strategy{.name = std::string(name_of(kind))});
+    for (const Field& field : fields_of(kind)) {
+      strategy.parameters.push_back(
+          {std::string(field.name), values_of(field, machine, threads, kind, product)});
+    }
+  }
+  return strategies;
+}
+
+}  // namespace gd::cpu

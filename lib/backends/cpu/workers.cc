@@ -1,0 +1,182 @@
+// Each worker has a mailbox. A caller offers its job by swapping it into an empty one, and takes the offer
+// back if the worker has not accepted by the time the caller is idle. So no call waits for a thread that is
+// asleep, descheduled, busy with another caller's job, or that could not be started.
+#include "backends/cpu/workers.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+
+namespace gd::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Long enough to bridge the gaps between the layers of a model, and a few times what a wake-up costs.
+constexpr auto kSpinTime = std::chrono::microseconds(200);
+// Some microseconds of spinning, after which other threads that want the core get it.
+constexpr int kSpinsBetweenYields = 512;
+// Two cache lines, since processors fetch them in pairs.
+constexpr size_t kApart = 128;
+
+struct Job {
+  Task task;
+  void* argument;
+  int64_t count;
+  int64_t assigned;  // tasks below this go with an offer, or to the caller; the rest are taken in turn
+  femode_t mode;
+  alignas(kApart) std::atomic<int64_t> next;
+
+  void take_remaining() {
+    if (assigned == count) return;
+    for (int64_t index; (index = next.fetch_add(1, std::memory_order_relaxed)) < count;)
+      task(argument, index);
+  }
+};
+
+// Returns false if `ready` did not hold within the time.
+template <class Ready>
+bool spin_until(Ready ready, Clock::duration patience) {
+  for (Clock::time_point start;; sched_yield()) {
+    for (int i = 0; i < kSpinsBetweenYields; ++i) {
+      if (ready()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");
+#endif
+    }
+    if (start == Clock::time_point{}) start = Clock::now();
+    if (Clock::now() - start > patience) return false;
+  }
+}
+
+class alignas(kApart) Worker {
+ public:
+  // Offers the job's task with this worker's number.
+  bool offer(Job& job, int number, bool brief) {
+    if (state_.load(std::memory_order_relaxed) != kAwake && brief && !in_burst()) return false;
+    uintptr_t empty = 0;
+    if (!mailbox_.compare_exchange_strong(empty, reinterpret_cast<uintptr_t>(&job))) return false;
+    if (state_.load() != kAwake) rouse(number);
+    return true;
+  }
+
+  bool retract(Job& job) {
+    auto offered = reinterpret_cast<uintptr_t>(&job);
+    return mailbox_.load(std::memory_order_relaxed) == offered &&
+           mailbox_.compare_exchange_strong(offered, 0);
+  }
+
+  void wait_for(Job& job) const {
+    const uintptr_t running = reinterpret_cast<uintptr_t>(&job) | kAccepted;
+    spin_until([&] { return mailbox_.load(std::memory_order_acquire) != running; }, Clock::duration::max());
+  }
+
+  // For the child of a fork, which has none of the threads.
+  void forget() {
+    mailbox_ = 0;
+    state_ = kAbsent;
+  }
+
+ private:
+  enum State : uint32_t { kAbsent, kAsleep, kAwake };
+  static constexpr uintptr_t kAccepted = 1;
+
+  bool in_burst() {
+    const Clock::duration now = Clock::now().time_since_epoch();
+    return now - last_missed_.exchange(now, std::memory_order_relaxed) < kSpinTime;
+  }
+
+  void rouse(int number) {
+    const State before = state_.exchange(kAwake);
+    if (before == kAsleep) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+    if (before == kAbsent && !start(number)) state_ = kAbsent;
+  }
+
+  bool start(int number) {
+    number_ = number;
+    // The application's signal handlers should not find themselves on our threads.
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_t thread;
+    const auto main = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
+    const bool started = pthread_create(&thread, nullptr, main, this) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (started) pthread_detach(thread);
+    return started;
+  }
+
+  [[noreturn]] void serve() {
+    pthread_setname_np(pthread_self(), "gemmdispatch");
+    femode_t mode{};
+    fegetmode(&mode);
+    for (;;) {
+      uintptr_t offered = 0;
+      if (!spin_until([&] { return (offered = mailbox_.load(std::memory_order_relaxed)) != 0; }, kSpinTime)) {
+        sleep();
+        continue;
+      }
+      auto* job = reinterpret_cast<Job*>(offered);
+      __builtin_prefetch(job);
+      if (!mailbox_.compare_exchange_strong(offered, offered | kAccepted)) continue;
+      if (std::memcmp(&mode, &job->mode, sizeof mode) != 0) fesetmode(&(mode = job->mode));
+      job->task(job->argument, number_);
+      job->take_remaining();
+      mailbox_.store(0, std::memory_order_release);
+    }
+  }
+
+  // A caller fills the mailbox and then reads the state; we do the opposite, so one of us sees the other.
+  void sleep() {
+    state_ = kAsleep;
+    if (mailbox_ == 0) syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kAsleep, nullptr);
+    state_ = kAwake;
+  }
+
+  std::atomic<uintptr_t> mailbox_{0};
+  std::atomic<State> state_{kAbsent};
+  int number_ = 0;
+  std::atomic<Clock::duration> last_missed_{};
+};
+
+// Never destroyed, so that calls from static destructors work. Entry 0 stands for the caller.
+constinit Worker workers[kMaxThreads];
+
+// Registered at load, as a fork may come at any moment of a first call.
+const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  for (Worker& worker : workers) worker.forget();
+});
+
+}  // namespace
+
+void run_on_pool(int threads, int64_t count, Task task, void* argument, bool brief) {
+  // Task i goes to worker i in every call, whose cache may still hold its share of the operands.
+  const int assigned = std::min<int64_t>(threads, count);
+  Job job{.task = task, .argument = argument, .count = count, .assigned = assigned, .next = assigned};
+  fegetmode(&job.mode);
+  bool offered[kMaxThreads];
+  for (int i = 1; i < assigned; ++i) offered[i] = workers[i].offer(job, i, brief);
+
+  task(argument, 0);
+  job.take_remaining();
+  for (int i = 1; i < assigned; ++i) {
+    if (!offered[i] || workers[i].retract(job)) task(argument, i);
+  }
+  for (int i = 1; i < assigned; ++i) {
+    if (offered[i]) workers[i].wait_for(job);
+  }
+}
+
+}  // namespace gd::cpu
