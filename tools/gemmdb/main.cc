@@ -1,19 +1,15 @@
 // gemmdb: tunes GEMM kernels, imports other tuners' results, and answers questions about them.
 
 #include <CLI/CLI.hpp>
-#include <exception>
 #include <iostream>
 #include <type_traits>
 
+#include "../exit_code.h"
 #include "absl/strings/str_join.h"
 #include "command.h"
-#include "report/text_table.h"
 
 namespace gd {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
@@ -75,21 +71,11 @@ int run(int argc, char** argv) {
     return kWrongUsage;
   }
 
-  absl::Status status = selected->run(common);
-  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
-  if (status.ok()) return 0;
-  std::cerr << "gemmdb: " << printable(std::string(status.message())) << '\n';
-  return is_usage_error(status) ? kWrongUsage : kFailed;
+  const absl::Status status = selected->run(common);
+  return exit_code("gemmdb", status, is_usage_error(status));
 }
 
 }  // namespace
 }  // namespace gd
 
-int main(int argc, char** argv) {
-  try {
-    return gd::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "gemmdb: " << error.what() << '\n';
-    return gd::kFailed;
-  }
-}
+int main(int argc, char** argv) { return gd::guarded_main("gemmdb", gd::run, argc, argv); }
