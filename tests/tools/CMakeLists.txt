@@ -1,7 +1,3 @@
-if(NOT TARGET gd_dispatch)
-  return()
-endif()
-
 add_library(gd_test_command STATIC run_command.cc)
 target_include_directories(gd_test_command PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(gd_test_command PUBLIC GTest::gtest)

@@ -1,7 +1,3 @@
-if(NOT TARGET gd_dispatch)
-  return()
-endif()
-
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
