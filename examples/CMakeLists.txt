@@ -1,6 +1,3 @@
-if(NOT TARGET gemmdispatch)
-  return()
-endif()
 add_executable(example_tuned_gemm tuned_gemm.cc)
 target_link_libraries(example_tuned_gemm PRIVATE gemmdispatch)
 

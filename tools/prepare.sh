@@ -2,7 +2,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-build_packages=(g++ cmake ninja-build libabsl-dev libsqlite3-dev libsqlitecpp-dev libcpuinfo-dev libcli11-dev
+build_packages=(g++ cmake ninja-build libabsl-dev libsqlite3-dev libsqlitecpp-dev libcli11-dev
   libsimdjson-dev nlohmann-json3-dev libgtest-dev libgmock-dev)
 
 step() { printf '\n== %s\n' "$*" >&2; }

@@ -1,7 +1,3 @@
-if(NOT TARGET gd_cpu OR NOT TARGET gd_store)
-  return()
-endif()
-
 # Each table of db/tables becomes a string literal.
 file(GLOB table_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/db/tables/*.csv)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_files})

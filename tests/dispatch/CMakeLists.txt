@@ -1,6 +1,3 @@
-if(NOT TARGET gemmdispatch)
-  return()
-endif()
 find_package(SQLiteCpp REQUIRED)
 
 gd_test(choose_test SOURCES choose_test.cc DEPS gd_dispatch gd_test_support)
@@ -12,7 +9,7 @@ add_executable(static_link_test ${PROJECT_SOURCE_DIR}/examples/minimal.c)
 add_dependencies(static_link_test gemmdispatch_static)
 target_include_directories(static_link_test PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(static_link_test PRIVATE $<TARGET_FILE:gemmdispatch_static>
-  absl::statusor absl::str_format -lSQLiteCpp -lsqlite3 -lcpuinfo -lstdc++ -lm)
+  absl::statusor absl::str_format -lSQLiteCpp -lsqlite3 -lstdc++ -lm)
 add_test(NAME static_link_test COMMAND static_link_test)
 set_tests_properties(static_link_test PROPERTIES PASS_REGULAR_EXPRESSION "^58 64\n139 154\n$")
 

@@ -41,10 +41,10 @@ AssertionResult refused(const Status& status, const std::string& cause,
   return AssertionFailure() << "status " << status.code() << ": " << status.message();
 }
 
-// For what a back end may lack, which it must then say.
-#define SKIP_IF_UNSUPPORTED(call)                                            \
-  if (const Status gd_status_ = (call); gd_status_.code() == GD_UNSUPPORTED) \
-  GTEST_SKIP() << gd_status_.message()
+// For what a device back end may lack, which it must then say. The CPU runs everything.
+#define SKIP_IF_UNSUPPORTED(call)                                                 \
+  if (const Status answer = (call); answer.code() == GD_UNSUPPORTED && !on_cpu()) \
+  GTEST_SKIP() << answer.message()
 
 class Gemm : public ::testing::TestWithParam<const char*> {
  protected:
@@ -56,9 +56,11 @@ class Gemm : public ::testing::TestWithParam<const char*> {
     int64_t batch = 1;
   };
 
+  static bool on_cpu() { return GetParam() == std::string("cpu"); }
+
   void SetUp() override {
     auto engine = gd::open_engine(GetParam());
-    if (!engine.ok() && GetParam() != std::string("cpu")) GTEST_SKIP() << engine.status().message();
+    if (!engine.ok() && !on_cpu()) GTEST_SKIP() << engine.status().message();
     engine_ = std::move(engine).value();
     auto context = Context::create({.device = GetParam(), .flags = GD_NO_DATABASE});
     ASSERT_TRUE(context.ok()) << context.message();
@@ -257,7 +259,7 @@ TEST_P(Gemm, PackedWeightsServeAnyMAndSurviveSaving) {
   for (char* saved : {aligned + 1, aligned}) {
     ASSERT_TRUE(packed.save(saved, packed.saved_size()).ok());
     const Weights mapped = *context_.map(saved, packed.saved_size());
-    EXPECT_EQ(mapped.matrix().data == saved + 256, saved == aligned && GetParam() == std::string("cpu"));
+    EXPECT_EQ(mapped.matrix().data == saved + 256, saved == aligned && on_cpu());
     for (const int m : {1, 17}) {
       const Output a = matrix({m, 20, GD_F32, false, 0, 2}), c = matrix({m, 33, GD_F32, false, 0, 2});
       const std::vector<double> want = expected(a, b, c, {});
