@@ -13,7 +13,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/targets.cmake)
-find_package(absl REQUIRED)
+gd_require(absl)
 find_package(Threads REQUIRED)
 
 # One target a folder, each depending only on those above it.

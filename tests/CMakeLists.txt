@@ -1,2 +1,2 @@
-find_package(GTest REQUIRED)
+gd_require(GTest)
 gd_add_folders(support core store backends/cpu backends/cuda dispatch tune formats report conformance tools)

@@ -1,5 +1,5 @@
-find_package(nlohmann_json REQUIRED)
-find_package(simdjson REQUIRED)
+gd_require(nlohmann_json)
+gd_require(simdjson)
 
 gd_library(gd_formats
   SOURCES arm_config.cc arm_export.cc arm_result.cc import.cc

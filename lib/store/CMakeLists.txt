@@ -1,4 +1,4 @@
-find_package(SQLiteCpp REQUIRED)
+gd_require(SQLiteCpp)
 
 set(schema_file ${PROJECT_SOURCE_DIR}/db/schema.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema_file})

@@ -1,4 +1,4 @@
-find_package(SQLiteCpp REQUIRED)
+gd_require(SQLiteCpp)
 
 gd_test(choose_test SOURCES choose_test.cc DEPS gd_dispatch gd_test_support)
 # These call the shared library. gd_dispatch only gives them device memory and a way to write databases.

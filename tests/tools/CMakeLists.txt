@@ -6,7 +6,7 @@ target_compile_definitions(gd_test_command PRIVATE
   GD_BINARY_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" GD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(gd_test_command gemmdb)
 
-find_package(nlohmann_json REQUIRED)
+gd_require(nlohmann_json)
 gd_test(gemmdb_test
   SOURCES import_test.cc query_test.cc report_test.cc tune_test.cc
   DEPS gd_dispatch gd_test_command nlohmann_json::nlohmann_json)

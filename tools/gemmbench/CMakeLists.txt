@@ -1,8 +1,8 @@
 if(NOT TARGET gemmdispatch)
   return()
 endif()
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+gd_require(CLI11)
+gd_require(nlohmann_json)
 
 foreach(device cpu gpu)
   set(file ${PROJECT_SOURCE_DIR}/db/workloads/${device}-suite.csv)

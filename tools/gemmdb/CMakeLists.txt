@@ -1,5 +1,5 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+gd_require(CLI11)
+gd_require(nlohmann_json)
 
 add_executable(gemmdb
   main.cc answer.cc command.cc device_option.cc json.cc summary_options.cc
