@@ -25,14 +25,27 @@ Stopwatch stopwatch_of(Worker& worker) {
 }
 
 std::map<std::string, std::string> environment_for(const Method& method, const std::string& folder,
-                                                   int threads) {
+                                                   const Engine& engine) {
   // A peer may need the newer C++ runtime that was installed with it, which only a new process can load.
   std::string path = std::filesystem::path(folder) / absl::AsciiStrToLower(method.peer) / "lib";
   if (const char* inherited = std::getenv("LD_LIBRARY_PATH")) absl::StrAppend(&path, ":", inherited);
-  const std::string count = std::to_string(method.threaded ? threads : 1);
-  return {{"LD_LIBRARY_PATH", path},  {"OMP_NUM_THREADS", count},  {"OPENBLAS_NUM_THREADS", count},
-          {"MKL_NUM_THREADS", count}, {"BLIS_NUM_THREADS", count}, {"MKL_DYNAMIC", "false"},
-          {"OPENBLAS_CORETYPE", ""},  {"OPENBLAS_L2_SIZE", ""}};
+  std::map<std::string, std::string> environment = {{"LD_LIBRARY_PATH", path},
+                                                    {"BLIS_ARCH_TYPE", method.blis_kernels},
+                                                    {"MKL_DYNAMIC", "false"},
+                                                    {"OPENBLAS_CORETYPE", ""},
+                                                    {"OPENBLAS_L2_SIZE", ""}};
+  for (const char* prefix : {"OMP", "OPENBLAS", "MKL", "BLIS"}) {
+    environment[absl::StrCat(prefix, "_NUM_THREADS")] =
+        std::to_string(method.threaded ? engine.threads() : 1);
+  }
+  // When we are held to AVX2, so are they.
+  if (std::getenv("GEMMDISPATCH_ISA") != nullptr && engine.device().family == "avx2") {
+    environment["OPENBLAS_CORETYPE"] = "Haswell";
+    environment["MKL_ENABLE_INSTRUCTIONS"] = environment["ONEDNN_MAX_CPU_ISA"] = "AVX2";
+    environment["LIBXSMM_TARGET"] = "hsw";
+    if (*method.blis_kernels == 0) environment["BLIS_ARCH_TYPE"] = "haswell";
+  }
+  return environment;
 }
 
 struct Peer {
@@ -55,10 +68,10 @@ class CpuArena : public Arena {
     GD_RETURN_IF_ERROR(ours_.ask({Request::Kind::kGreet}).status());
     for (int id = 0; id < std::ssize(kMethods); ++id) {
       const Method& method = kMethods[id];
-      if (!options_.wants_peer(method.peer)) continue;
+      if (!options_.wants_peer(method.peer) || !engine_.device().family.starts_with(method.family)) continue;
       if (peers_.empty() || peers_.back().name != method.peer) peers_.push_back({method.peer});
       peers_.back().workers.emplace_back(options_, id,
-                                         environment_for(method, options_.peers_folder, engine_.threads()));
+                                         environment_for(method, options_.peers_folder, engine_));
     }
     peers_.remove_if([&](Peer& peer) {
       const absl::StatusOr<Reply> reply = peer.workers[0].ask({Request::Kind::kGreet});
@@ -76,7 +89,7 @@ class CpuArena : public Arena {
   absl::StatusOr<Lineup> line_up(const Problem& problem) override {
     const double footprint = std::max<double>(problem.bytes(), options_.cold ? kColdRotationBytes : 0);
     // One copy for each entrant, and the methods of the peer that is being chosen for.
-    const double needed = footprint * (peers_.size() + 5);
+    const double needed = footprint * (peers_.size() + 7);
     if (needed > engine_.memory_bytes()) {
       return absl::ResourceExhaustedError(
           absl::StrFormat("racing it needs %.1f GB of memory, and there are %.1f GB", needed / 1e9,

@@ -64,6 +64,9 @@ struct Method {
   const char* name;
   Routine routine;
   bool threaded;  // else the library has one thread, and a batch is a parallel loop
+  // BLIS falls back to plain C on a CPU newer than itself, unless it is told which kernels to use.
+  const char* blis_kernels = "";
+  const char* family = "";  // how the device's family must begin
 };
 
 inline constexpr Method kMethods[] = {
@@ -75,6 +78,10 @@ inline constexpr Method kMethods[] = {
     {"MKL", "libmkl_rt.so", "packed", mkl_packed, true},
     {"BLIS", "libblis.so.4", "threaded", cblas_gemm, true},
     {"BLIS", "libblis.so.4", "sequential", cblas_gemm, false},
+    {"BLIS", "libblis.so.4", "threaded zen3", cblas_gemm, true, "zen3", "avx"},
+    {"BLIS", "libblis.so.4", "sequential zen3", cblas_gemm, false, "zen3", "avx"},
+    {"BLIS", "libblis.so.4", "threaded skx", cblas_gemm, true, "skx", "avx512"},
+    {"BLIS", "libblis.so.4", "sequential skx", cblas_gemm, false, "skx", "avx512"},
     {"oneDNN", "libdnnl.so.3", "matmul", onednn_matmul, true},
     {"oneDNN", "libdnnl.so.3", "sequential matmul", onednn_matmul, false},
     {"oneDNN", "libdnnl.so.3", "sgemm", onednn_sgemm, true},
