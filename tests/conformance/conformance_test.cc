@@ -26,8 +26,12 @@ void PrintTo(const Target& target, std::ostream* out) {
 std::vector<Target> targets() {
   std::vector<Target> all;
   for (const std::string& isa : cpu::instruction_sets()) {
-    all.push_back(
-        {"cpu", isa, {"f32", "f64", "f16"}, {"NT", "TN", "TT", "beta", "broadcast_a", "broadcast_b"}});
+    all.push_back({"cpu",
+                   isa,
+                   {"f32", "f64", "f16", "bf16", "i8", "u8", "f16,out=f32", "bf16,out=f32", "f32,b=f16",
+                    "f32,b=bf16", "i8,out=f32", "u8,out=f32"},
+                   {"NT", "TN", "TT", "beta", "broadcast_a", "broadcast_b", "bias", "bias=row", "relu",
+                    "silu", "gelu", "gelu_tanh", "row_scale", "col_scale", "packed"}});
   }
   all.push_back(
       {"cuda",
