@@ -32,7 +32,8 @@ TEST_F(TuneTest, GoesOnPastAProblemThatDoesNotFit) {
 }
 
 TEST_F(TuneTest, SaysWhatTheBudgetDidNotReach) {
-  EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "5,5,5,1,f32", "--budget", "1ns"}, 1, "ran out before the last 1"));
+  EXPECT_TRUE(
+      fails({"tune", "4,4,4,1,f32", "5,5,5,1,f32", "--budget", "1ns"}, 1, "ran out before the last 1"));
 }
 
 TEST_F(TuneTest, RefusesBadInputBeforeCreatingADatabase) {
@@ -66,7 +67,8 @@ TEST_F(GemmbenchTest, GivesRatiosAndTheirMeansByClass) {
   ASSERT_EQ(shapes.size(), 3);
   EXPECT_EQ(shapes[0]["source"], "default");
   const double first = shapes[0]["ratio_to_best"], second = shapes[1]["ratio_to_best"];
-  EXPECT_DOUBLE_EQ(first, shapes[0]["peers"]["OpenBLAS"]["time_ms"].get<double>() / shapes[0]["time_ms"].get<double>());
+  EXPECT_DOUBLE_EQ(
+      first, shapes[0]["peers"]["OpenBLAS"]["time_ms"].get<double>() / shapes[0]["time_ms"].get<double>());
   EXPECT_TRUE(shapes[2]["ratio_to_best"].is_null()) << "the peer has no f16";
   EXPECT_NEAR(results["classes"][0]["ratio_to_best"].get<double>() / std::sqrt(first * second), 1, 1e-9);
   EXPECT_GT(shapes[0]["ceilings"]["peak"]["gflops"], 0);
