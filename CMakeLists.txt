@@ -14,10 +14,14 @@ endif()
 
 include(cmake/targets.cmake)
 gd_require(absl)
+include(cmake/cuda.cmake)
 find_package(Threads REQUIRED)
 
 # One target a folder, each depending only on those above it.
-gd_add_folders(lib/core lib/store lib/backends/cpu lib/backends/cuda lib/dispatch)
+gd_add_folders(lib/core lib/store lib/backends/cpu lib/dispatch)
+if(GEMMDISPATCH_CUDA)
+  add_subdirectory(lib/backends/cuda)
+endif()
 if(GEMMDISPATCH_BUILD_TOOLS)
   gd_add_folders(lib/tune lib/report lib/formats tools/gemmdb tools/gemmbench examples)
 endif()

@@ -1,0 +1,71 @@
+#include "backends/cuda/call.h"
+
+#include <bit>
+
+namespace gd::cuda {
+namespace {
+
+int alignment(DType type, int64_t ld, int64_t batch_stride) {
+  return 1 << std::countr_zero(static_cast<uint64_t>(ld | batch_stride) * size_of(type) | kFullAlignment);
+}
+
+Scalar make_scalar(double value, DType out) {
+  return {value, static_cast<float>(value),
+          out == DType::kI32 ? static_cast<uint32_t>(static_cast<int64_t>(value)) : 0};
+}
+
+}  // namespace
+
+Call::Call(const Problem& problem, const Strides& given) : problem(problem), strides(given) {
+  if (problem.batch == 1) strides.batch_a = strides.batch_b = strides.batch_c = 0;
+  align_a = alignment(problem.a_type, strides.lda, strides.batch_a);
+  align_b = alignment(problem.b_type, strides.ldb, strides.batch_b);
+  align_c = alignment(problem.out_type, strides.ldc, strides.batch_c);
+}
+
+DType sum_type(DType input) {
+  if (is_integer(input)) return DType::kI32;
+  return input == DType::kF64 ? DType::kF64 : DType::kF32;
+}
+
+bool has_own_kernels(const Call& call) {
+  return call.problem.k > 0 && (call.input_size() > 1 || call.problem.a_type == DType::kI8);
+}
+
+Product make_product(const Call& call) {
+  const Problem& p = call.problem;
+  const Strides& s = call.strides;
+  const int size = call.input_size();
+  return {
+      .a = {nullptr, p.m, s.lda * size, s.batch_a * size, !p.trans_a, call.align_a},
+      .b = {nullptr, p.n, s.ldb * size, s.batch_b * size, p.trans_b, call.align_b},
+      .c = {.ld = s.ldc,
+            .batch_stride = s.batch_c,
+            .type = p.out_type,
+            .bias_axis = p.bias,
+            .activation = p.activation,
+            .has_row_scale = p.row_scale,
+            .has_column_scale = p.column_scale,
+            .only_alpha = !p.has_epilogue()},
+      .k = p.k,
+      .batch = p.batch,
+      .c_in_whole_chunks = call.align_c == kFullAlignment && p.n * size_of(p.out_type) % kFullAlignment == 0};
+}
+
+void bind(const Operands& operands, Output& c) {
+  c.data = operands.c;
+  c.alpha = make_scalar(operands.alpha, c.type);
+  c.beta = make_scalar(operands.beta, c.type);
+  c.bias = c.bias_axis == Bias::kNone ? nullptr : operands.bias;
+  c.row_scale = operands.row_scale;
+  c.column_scale = operands.column_scale;
+  c.only_alpha = c.only_alpha && operands.beta == 0;
+}
+
+void bind(const Operands& operands, Product& product) {
+  product.a.data = static_cast<const char*>(operands.a);
+  product.b.data = static_cast<const char*>(operands.b);
+  bind(operands, product.c);
+}
+
+}  // namespace gd::cuda
