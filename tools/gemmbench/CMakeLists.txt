@@ -23,7 +23,9 @@ target_link_libraries(gemmbench PRIVATE
 # A ceiling is measured at full speed in any build type.
 set_source_files_properties(ceilings.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-gd_add_folders(cuda)
+if(GEMMDISPATCH_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 add_executable(gemmbench_overhead overhead.cc)
 target_link_libraries(gemmbench_overhead PRIVATE gemmdispatch gd_dispatch)
