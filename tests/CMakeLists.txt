@@ -1,2 +1,5 @@
 gd_require(GTest)
-gd_add_folders(support core store backends/cpu backends/cuda dispatch tune formats report conformance tools)
+gd_add_folders(support core store backends/cpu dispatch tune formats report conformance tools)
+if(GEMMDISPATCH_CUDA)
+  add_subdirectory(backends/cuda)
+endif()
