@@ -83,12 +83,14 @@ typedef struct gd_context_options {
   uint32_t size;
   uint32_t flags;        // with both of the above, every problem gets its untuned default
   const char* database;  // by default GEMMDISPATCH_DB, else $XDG_DATA_HOME/gemmdispatch/gemm.db
-  const char* device;    // "cpu" (the default), "cuda" or "cuda:1"
+  const char* device;    // "cpu" (the default), "cuda", "cuda:1" or "opencl"
   int32_t threads;       // CPU: by default GEMMDISPATCH_THREADS, else all that the process may use
   const char* isa;       // CPU: the widest instruction set to use; by default GEMMDISPATCH_ISA, else any
   gd_parallel_for parallel_for;  // CPU: the host's thread pool in place of ours
   void* pool;                    // its first argument
-  void* stream;                  // CUDA: the cudaStream_t of calls that name none
+  // The cudaStream_t or cl_command_queue of calls that name none. In OpenCL it also picks the cl_context
+  // and the device.
+  void* stream;
 } gd_context_options;
 
 // `options` may be NULL. Waits up to 2 s for a busy database, then goes on and looks again later.
@@ -100,6 +102,11 @@ GD_API gd_status gd_context_reload(gd_context* context);
 // The hardware's name. It lasts as long as the context.
 GD_API gd_status gd_context_device_name(gd_context* context, const char** name);
 
+// OpenCL: the address that stands for a cl_mem and an offset in bytes, wherever this interface takes a
+// pointer to the device's memory. Arithmetic on it moves the offset. The host must not read through it.
+// It lasts as long as the buffer. NULL is a failure, whose cause gd_last_error gives.
+GD_API void* gd_buffer_address(gd_context* context, void* buffer, size_t offset);
+
 // ---- Multiplying
 
 typedef enum gd_activation { GD_IDENTITY, GD_RELU, GD_SILU, GD_GELU, GD_GELU_TANH } gd_activation;
@@ -107,6 +114,14 @@ typedef enum gd_bias_axis { GD_BIAS_PER_COLUMN, GD_BIAS_PER_ROW } gd_bias_axis;
 // Looser arithmetic that the caller admits: the first for f16 inputs, the second for f32.
 // With other inputs it has no effect.
 typedef enum gd_precision { GD_EXACT, GD_ACCUMULATE_F16, GD_TF32 } gd_precision;
+
+// OpenCL: the last three arguments of a clEnqueue function.
+typedef struct gd_events {
+  uint32_t size;
+  uint32_t wait_count;
+  const void* wait;  // const cl_event*: the call starts when these are complete
+  void* done;        // cl_event* or NULL: on success, an event for the caller to release
+} gd_events;
 
 // The vectors are contiguous, in the device's memory, and shared by the whole batch.
 typedef struct gd_options {
@@ -120,6 +135,7 @@ typedef struct gd_options {
   void* stream;               // in place of the context's
   void* workspace;            // if it is absent or too small, the back end finds its own
   size_t workspace_bytes;
+  const gd_events* events;  // OpenCL only
 } gd_options;
 
 // C[i,j] = activation(alpha * row_scale[i] * column_scale[j] * (A B)[i,j] + beta * C[i,j] + bias).
@@ -140,7 +156,7 @@ GD_API gd_status gd_plan_create(gd_context* context, const gd_matrix* a, const g
 GD_API void gd_plan_destroy(gd_plan* plan);
 
 // Any alpha and beta work. `options` must ask for the plan's epilogue and precision; the vectors, the
-// stream and the workspace may differ in each run.
+// stream, the events and the workspace may differ in each run.
 GD_API gd_status gd_plan_run(const gd_plan* plan, double alpha, const void* a, const void* b, double beta,
                              void* c, const gd_options* options);
 

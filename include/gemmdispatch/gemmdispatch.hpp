@@ -126,13 +126,14 @@ struct Options {
   void* stream = nullptr;
   void* workspace = nullptr;
   size_t workspace_bytes = 0;
+  const gd_events* events = nullptr;
 };
 
 namespace internal {
 
 inline gd_options to_c(const Options& o) {
-  return {sizeof(gd_options), o.activation,   o.bias_axis, o.precision, o.bias,
-          o.row_scale,        o.column_scale, o.stream,    o.workspace, o.workspace_bytes};
+  return {sizeof(gd_options), o.activation, o.bias_axis, o.precision,       o.bias,  o.row_scale,
+          o.column_scale,     o.stream,     o.workspace, o.workspace_bytes, o.events};
 }
 
 struct Destroy {
@@ -210,6 +211,13 @@ class Context : public internal::Handle<gd_context> {
     const char* name = "";
     const gd_status code = gd_context_device_name(get(), &name);
     return {code, name};
+  }
+
+  // OpenCL: the address of element `offset` of a cl_mem.
+  template <typename T>
+  Result<T*> address(void* buffer, size_t offset = 0) const {
+    T* const found = static_cast<T*>(gd_buffer_address(get(), buffer, offset * sizeof(T)));
+    return {found != nullptr ? GD_OK : GD_INVALID_ARGUMENT, found};
   }
 
   Status gemm(const gd_matrix& a, const gd_matrix& b, const Output& c, const Options& options = {}) const {

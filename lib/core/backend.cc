@@ -23,6 +23,10 @@ std::vector<Config> Engine::neighbours(const Problem& problem, const Strides& st
   return result;
 }
 
+absl::StatusOr<void*> Engine::address_of(void* /*buffer*/, size_t /*offset*/) const {
+  return absl::InvalidArgumentError("the " + device().backend + " back end takes pointers, not buffers");
+}
+
 absl::StatusOr<size_t> Engine::packed_bytes(const Problem& /*problem*/) const {
   return absl::UnimplementedError("the " + device().backend + " back end takes no packed weights");
 }

@@ -19,6 +19,13 @@
 
 namespace gd {
 
+// OpenCL: what a run waits for, and where it leaves the event of its own end.
+struct Events {
+  uint32_t wait_count = 0;
+  const void* wait = nullptr;  // const cl_event*
+  void* done = nullptr;        // cl_event*, or null
+};
+
 // What may change between two runs of a Plan. Pointers are the device's, aligned to one element at least.
 struct Operands {
   const void* a = nullptr;
@@ -29,9 +36,10 @@ struct Operands {
   const void* bias = nullptr;
   const float* row_scale = nullptr;
   const float* column_scale = nullptr;
-  void* stream = nullptr;     // cudaStream_t; null is the default stream
+  void* stream = nullptr;     // cudaStream_t or cl_command_queue; null is the default one
   void* workspace = nullptr;  // optional: the back end finds its own if this is absent or too small
   size_t workspace_bytes = 0;
+  const Events* events = nullptr;  // only where Engine::has_events
 };
 
 // A Problem and its strides, bound to a Config's kernel. Many threads may run one Plan at once.
@@ -65,6 +73,8 @@ struct EngineOptions {
   int threads = 0;           // CPU: 0 means GEMMDISPATCH_THREADS, else all that the process may use
   std::string isa;           // CPU: the widest instruction set to use; empty means GEMMDISPATCH_ISA, else any
   ParallelFor parallel_for;  // CPU: replaces our own pool
+  void* stream = nullptr;    // OpenCL: a cl_command_queue, whose context and device replace `index`
+  bool save_programs = true;  // OpenCL: false keeps a search's many kernels out of the cache on disk
 };
 
 // One opened device. Every method is thread-safe.
@@ -102,6 +112,11 @@ class Engine {
   // Fails as `check` does.
   virtual absl::StatusOr<std::unique_ptr<Plan>> plan(const Problem& problem, const Strides& strides,
                                                      const Config& config) const = 0;
+  virtual bool has_events() const { return false; }
+  // Stands in for a run that has nothing to compute, but must still keep to its events.
+  virtual absl::Status skip(const Operands& /*operands*/) const { return absl::OkStatus(); }
+  // For a device whose buffers are handles: the pointer that stands for byte `offset` of one.
+  virtual absl::StatusOr<void*> address_of(void* buffer, size_t offset) const;
   // Prepares B for problems with the word `packed`, whose Operands::b is then the result.
   virtual absl::StatusOr<size_t> packed_bytes(const Problem& problem) const;
   virtual absl::Status pack(const Problem& problem, const Strides& strides, const void* b,

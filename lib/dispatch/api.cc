@@ -146,6 +146,17 @@ gd_status gd_context_device_name(gd_context* context, const char** name) {
   });
 }
 
+void* gd_buffer_address(gd_context* context, void* buffer, size_t offset) {
+  void* address = nullptr;
+  guarded([&] {
+    GD_RETURN_IF_ERROR(check_pointer(buffer, "the buffer"));
+    GD_ASSIGN_OR_RETURN(Context* const self, resolve(context));
+    GD_ASSIGN_OR_RETURN(address, self->engine()->address_of(buffer, offset));
+    return absl::OkStatus();
+  });
+  return address;
+}
+
 // Flattened, so that a warm call is one function from here to the Plan.
 [[gnu::flatten]] gd_status gd_gemm(gd_context* context, double alpha, const gd_matrix* a, const gd_matrix* b,
                                    double beta, const gd_matrix* c, const gd_options* options) {

@@ -16,6 +16,14 @@ bool is_int32(double value) {
   return value >= Limits::min() && value <= Limits::max() && value == std::trunc(value);
 }
 
+absl::StatusOr<Events> events_for(const Engine& engine, const gd_events& given) {
+  if (!engine.has_events()) return absl::InvalidArgumentError("only OpenCL takes events");
+  if (given.size != sizeof given) return absl::InvalidArgumentError("the size field of the events is wrong");
+  if (given.wait_count > 0 && given.wait == nullptr)
+    return absl::InvalidArgumentError("the wait list is null");
+  return Events{given.wait_count, given.wait, given.done};
+}
+
 absl::StatusOr<std::unique_ptr<Plan>> plan_scaling(const Engine& engine, const Geometry& geometry) {
   Problem problem = geometry.problem;
   problem.k = 0;
@@ -107,8 +115,13 @@ absl::Status Call::check_pointer(const char* name, const Operand& operand, const
   return absl::OkStatus();
 }
 
-absl::Status Call::check_and_run(Operands& operands) const {
-  if (c_.footprint.empty()) return absl::OkStatus();
+absl::Status Call::check_and_run(Operands& operands, const gd_events* given) const {
+  Events events;
+  if (given != nullptr) {
+    GD_ASSIGN_OR_RETURN(events, events_for(*engine_, *given));
+    operands.events = &events;
+  }
+  if (c_.footprint.empty()) return engine_->skip(operands);
   const bool multiplies = product_ != nullptr && operands.alpha != 0;
   GD_RETURN_IF_ERROR(check_pointer("C", c_, operands.c, operands.c));
   if (multiplies) {

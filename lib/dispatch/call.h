@@ -43,9 +43,9 @@ class Call {
                       options.stream != nullptr ? options.stream : stream_,
                       options.workspace,
                       options.workspace_bytes};
-    const bool ordinary = plain_ && alpha != 0 && a_.holds(a) && b_.holds(b) && c_.holds(c) &&
-                          !c_overlaps(c, a_, a) && !c_overlaps(c, b_, b);
-    if (!ordinary) return check_and_run(operands);
+    const bool ordinary = plain_ && options.events == nullptr && alpha != 0 && a_.holds(a) && b_.holds(b) &&
+                          c_.holds(c) && !c_overlaps(c, a_, a) && !c_overlaps(c, b_, b);
+    if (!ordinary) return check_and_run(operands, options.events);
     if (swapped_) std::swap(operands.a, operands.b);
     return product_->run(operands);
   }
@@ -68,7 +68,7 @@ class Call {
     return c_.footprint.overlaps(c, input.footprint, data);
   }
   absl::Status check_pointer(const char* name, const Operand& operand, const void* data, const void* c) const;
-  absl::Status check_and_run(Operands& operands) const;
+  absl::Status check_and_run(Operands& operands, const gd_events* events) const;
 
   bool plain_ = false;  // has a product, and neither vectors nor an integer C to check
   bool swapped_;

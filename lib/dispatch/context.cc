@@ -47,7 +47,8 @@ absl::StatusOr<std::unique_ptr<Context>> Context::create(const gd_context_option
   if (options.threads < 0) return absl::InvalidArgumentError("the thread count is negative");
   const EngineOptions engine_options{.threads = options.threads,
                                      .isa = text_or(options.isa),
-                                     .parallel_for = {options.parallel_for, options.pool}};
+                                     .parallel_for = {options.parallel_for, options.pool},
+                                     .stream = options.stream};
   GD_ASSIGN_OR_RETURN(auto engine, open_engine(text_or(options.device, "cpu"), engine_options));
   std::unique_ptr<Context> context(new Context(options, std::move(engine)));
   GD_RETURN_IF_ERROR(context->reload(patience));
