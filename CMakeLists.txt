@@ -18,7 +18,7 @@ include(cmake/cuda.cmake)
 find_package(Threads REQUIRED)
 
 # One target a folder, each depending only on those above it.
-gd_add_folders(lib/core lib/store lib/backends/cpu lib/dispatch)
+gd_add_folders(lib/core lib/store lib/backends/cpu lib/backends/opencl lib/dispatch)
 if(GEMMDISPATCH_CUDA)
   add_subdirectory(lib/backends/cuda)
 endif()

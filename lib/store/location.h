@@ -13,4 +13,8 @@ struct DatabaseLocation {
 // `path` if it is not empty, else GEMMDISPATCH_DB, else gemmdispatch/gemm.db in the XDG data folder.
 DatabaseLocation locate_database(std::string_view path);
 
+// The folder `name` in GEMMDISPATCH_CACHE, else in gemmdispatch/ in the XDG cache folder. Empty if there is
+// no home folder.
+std::string locate_cache(const std::string& name);
+
 }  // namespace gd

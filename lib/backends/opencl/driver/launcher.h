@@ -1,0 +1,37 @@
+// Turns recipes into Plans, which enqueue their launches and never wait.
+#pragma once
+
+#include <memory>
+
+#include "backends/opencl/driver/platform.h"
+#include "backends/opencl/driver/programs.h"
+#include "backends/opencl/driver/scratch.h"
+#include "backends/opencl/planning/recipe.h"
+#include "core/backend.h"
+
+namespace gd::opencl {
+
+// Thread-safe. It must outlive its Plans.
+class Launcher {
+ public:
+  enum class Compile : uint8_t { kNow, kOnFirstRun };
+
+  Launcher(Session session, bool save_programs)
+      : session_(std::move(session)), programs_(session_, save_programs), scratch_(session_.context) {}
+
+  const Session& session() const { return session_; }
+
+  absl::StatusOr<std::unique_ptr<Plan>> plan(Recipe recipe, Compile when);
+
+  // As Engine::skip.
+  absl::Status skip(const Operands& operands) const;
+
+ private:
+  class RecipePlan;
+
+  const Session session_;
+  Programs programs_;
+  ScratchPool scratch_;
+};
+
+}  // namespace gd::opencl

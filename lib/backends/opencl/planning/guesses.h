@@ -1,0 +1,19 @@
+// What to run when nothing is tuned, where a search starts, and the cost model.
+#pragma once
+
+#include <vector>
+
+#include "backends/opencl/planning/recipe.h"
+
+namespace gd::opencl {
+
+// The most promising first, with one or more of each strategy. They may exceed the device's limits.
+// M plays a part only through a few thresholds, so that a new M seldom needs a new kernel.
+std::vector<Tiling> guesses(const Call& call);
+
+// Whether a search should bother with a valid tiling, since each costs a compilation.
+bool is_promising(const Call& call, const Tiling& tiling);
+
+double estimate_ms(const Call& call, const Tiling& tiling);
+
+}  // namespace gd::opencl
