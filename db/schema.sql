@@ -67,3 +67,13 @@ CREATE TABLE winners (
   measurement INTEGER NOT NULL REFERENCES measurements,
   PRIMARY KEY (device, problem, threads, source)
 ) WITHOUT ROWID;
+
+CREATE TABLE failures (
+  -- Configs that gemmdb could not time, each with its latest cause.
+  device  INTEGER NOT NULL REFERENCES devices,
+  problem TEXT NOT NULL,
+  config  TEXT NOT NULL,
+  reason  TEXT NOT NULL,
+  deadly  INTEGER NOT NULL,  -- it crashed or hung the driver, so later searches leave it out
+  PRIMARY KEY (device, problem, config)
+) WITHOUT ROWID;

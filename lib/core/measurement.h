@@ -48,4 +48,12 @@ struct Measurement {
   double default_ms = 0;    // if chosen, the default config's time in that contest
 };
 
+// A Config that could not be timed. The problem and the config are in their text forms.
+struct Failure {
+  std::string problem;
+  std::string config;
+  std::string reason;
+  bool deadly = false;  // it crashed or hung the driver
+};
+
 }  // namespace gd

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/status.h"
@@ -15,6 +16,12 @@ namespace {
 // Added to a neighbour's distance, so that among equals the user's rows and this device's come first.
 constexpr float kShippedHandicap = 0.25F;
 constexpr float kOtherDeviceHandicap = 0.5F;
+
+// An import on another machine knows no more of a device than the name that its user gave.
+bool is_name_of(const Device& imported, const Device& device) {
+  return imported.family.empty() && imported.backend == device.backend &&
+         absl::EqualsIgnoreCase(imported.name, device.name);
+}
 
 // A device may come more than once, as when its shipped rows fill several tables.
 std::span<const Winner> rows_of(const std::vector<DeviceWinners>& devices, const Device& device,
@@ -43,6 +50,13 @@ class Chooser::Search {
     }
     for (const Winner& row : stored) {
       if (row.source != kOwnTuner) offer(row, Source::kImported, "the winner of " + row.source);
+    }
+    for (const DeviceWinners& rows : chooser_.stored_) {
+      if (rows.device == chooser_.device_ || !is_name_of(rows.device, chooser_.device_)) continue;
+      for (const Winner& row : rows.find(key)) {
+        if (row.source != kOwnTuner)
+          offer(row, Source::kImported, "the winner of " + row.source + " under this device's name");
+      }
     }
     if (found()) return std::move(choice_);
     if (engine_ == nullptr) return absl::NotFoundError("no usable result is stored for " + key);
@@ -163,7 +177,7 @@ const char* to_string(Source source) {
 
 DeviceFilter same_family(const Device& device) {
   return [device](const Device& other) {
-    return other.backend == device.backend && other.family == device.family;
+    return (other.backend == device.backend && other.family == device.family) || is_name_of(other, device);
   };
 }
 

@@ -240,6 +240,27 @@ absl::StatusOr<int64_t> Database::for_each_measurement(const MeasurementFilter& 
   return unreadable;
 }
 
+absl::StatusOr<std::vector<Failure>> Database::failures(const Device& device, const Problem& problem) const {
+  std::vector<Failure> result;
+  GD_RETURN_IF_ERROR(connection_->read([&](SQLite::Database& sqlite) {
+    const std::optional<int64_t> id = find_device(sqlite, device);
+    if (!id) return;
+    SQLite::Statement select(
+        sqlite, "SELECT problem, config, reason, deadly FROM failures WHERE device = ? AND problem = ?");
+    rebind(select, *id, to_string(problem));
+    for (Failure f; next_row(select, f.problem, f.config, f.reason, f.deadly);) result.push_back(f);
+  }));
+  return result;
+}
+
+absl::Status Database::commit_failures(const Device& device, const std::vector<Failure>& failures) {
+  return connection_->write([&](SQLite::Database& sqlite) {
+    const int64_t id = Writer(sqlite).add_device(device);
+    SQLite::Statement insert(sqlite, "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)");
+    for (const Failure& f : failures) rebind(insert, id, f.problem, f.config, f.reason, f.deadly).exec();
+  });
+}
+
 absl::StatusOr<CommitCounts> Database::commit(const MeasurementBatch& batch) {
   CommitCounts counts;
   GD_RETURN_IF_ERROR(connection_->write([&](SQLite::Database& sqlite) {

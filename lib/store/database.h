@@ -70,6 +70,7 @@ class Database {
   // Visits them problem by problem. Rows that this release cannot parse are counted in the result.
   absl::StatusOr<int64_t> for_each_measurement(const MeasurementFilter& filter,
                                                const std::function<void(Measurement)>& visit) const;
+  absl::StatusOr<std::vector<Failure>> failures(const Device& device, const Problem& problem) const;
 
   // ---- Writing. Each call lands whole or not at all.
 
@@ -78,6 +79,8 @@ class Database {
   // Stores one problem's search, and makes measurements[winner] the winner in place of any earlier one,
   // even a faster: to keep that in the running, time it again. Sets `chosen` and `measured_at`.
   absl::Status commit_tuning(std::vector<Measurement> measurements, size_t winner, double default_ms);
+  // Each replaces any earlier failure of its problem and config.
+  absl::Status commit_failures(const Device& device, const std::vector<Failure>& failures);
 
  private:
   explicit Database(std::unique_ptr<Connection> connection);

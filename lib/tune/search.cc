@@ -54,8 +54,9 @@ class Search {
         incumbents_.push_back(entry);
       }
     }
-    screen_candidates();
-    walk();
+    // If they all failed, something must still be found.
+    if (options_.explores || entries_.empty()) screen_candidates();
+    if (options_.explores) walk();
     GD_ASSIGN_OR_RETURN(const Entry* winner, hold_final());
     return result(*winner);
   }
@@ -115,7 +116,7 @@ class Search {
   bool is_worth_trying(const Config& config) const {
     if (tried_.contains(to_string(config)) || !engine_.check(problem_, strides_, config).ok()) return false;
     const Entry* best = fastest();
-    if (best == nullptr) return true;
+    if (best == nullptr || !options_.explores) return true;
     // A run cannot be interrupted, so one that the cost model expects to overrun the budget is not begun.
     const double slowdown = engine_.estimate_ms(problem_, strides_, config) /
                             engine_.estimate_ms(problem_, strides_, best->config);
@@ -133,7 +134,15 @@ class Search {
     return nullptr;
   }
 
+  void announce(const Config& config) const {
+    if (options_.announce) options_.announce(config);
+  }
+
   absl::Status measure(Entry& entry) {
+    if (const auto barred = options_.barred.find(to_string(entry.config)); barred != options_.barred.end()) {
+      return absl::AbortedError(barred->second);
+    }
+    announce(entry.config);
     GD_ASSIGN_OR_RETURN(entry.plan, engine_.plan(problem_, strides_, entry.config));
     GD_RETURN_IF_ERROR(trial_.check(*entry.plan));
     const auto front = fronts_.find(entry.config.strategy);
@@ -142,7 +151,10 @@ class Search {
     GD_ASSIGN_OR_RETURN(Timer timer,
                         trial_.timer(*entry.plan, {sample_ms_, kHopeless * leading_ms},
                                      absl::StrCat(to_string(problem_), " ", to_string(entry.config))));
-    entry.stopwatch = std::move(timer.read);
+    entry.stopwatch = [this, &entry, read = std::move(timer.read)] {
+      announce(entry.config);
+      return read();
+    };
     entry.ms = timer.first_ms;
     entry.samples = {entry.ms};
     if (leader != nullptr && entry.ms < kContending * leading_ms) {
@@ -205,6 +217,7 @@ class Search {
   }
 
   bool passes_wide_check(Entry& entry) {
+    announce(entry.config);
     const absl::Status status = trial_.check(*entry.plan, Coverage::kWide);
     if (!status.ok()) report(Stage::kFinal, entry, status);
     return status.ok();
@@ -213,14 +226,17 @@ class Search {
   void report(Stage stage, const Entry& entry, const absl::Status& status) {
     if (!status.ok()) {
       if (failed_.empty()) first_failure_ = absl::StrCat(to_string(entry.config), ": ", status.message());
-      failed_.insert(to_string(entry.config));
+      failed_.emplace(to_string(entry.config), status.message());
     }
     if (!options_.observe) return;
     options_.observe(stage, entry.config, status.ok() ? absl::StatusOr<double>(entry.ms) : status);
   }
 
   absl::StatusOr<SearchResult> result(const Entry& winner) {
-    SearchResult result{.failures = static_cast<int>(failed_.size())};
+    SearchResult result;
+    for (const auto& [config, reason] : failed_) {
+      result.failures.push_back({to_string(problem_), config, reason, options_.barred.contains(config)});
+    }
     for (const Entry& entry : entries_) {
       if (failed_.contains(to_string(entry.config))) continue;
       if (&entry == &winner) result.winner = result.measurements.size();
@@ -269,7 +285,7 @@ class Search {
   std::deque<Entry> entries_;
   std::map<std::string, Front> fronts_;
   std::set<std::string> tried_;
-  std::set<std::string> failed_;
+  std::map<std::string, std::string> failed_;  // the reasons, by config
   std::string first_failure_;
   Entry* default_ = nullptr;
   std::vector<Entry*> incumbents_;

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,13 +21,19 @@ struct SearchOptions {
   std::vector<Config> incumbents;
   // Hears of each config's milliseconds or failure. A wrong answer is DataLoss.
   std::function<void(Stage, const Config&, const absl::StatusOr<double>&)> observe;
+  // False times only the default and the incumbents, whatever the budget.
+  bool explores = true;
+  // Configs that must not be run, the default included, by their text. Each fails with its reason.
+  std::map<std::string, std::string> barred;
+  // Hears of a config just before each use, so that a crash or a hang can be blamed on it.
+  std::function<void(const Config&)> announce;
 };
 
 struct SearchResult {
   std::vector<Measurement> measurements;  // of every config that gave the right answer
   size_t winner = 0;
   double default_ms = 0;  // in the same rounds as the winner's time; 0 if the default failed
-  int failures = 0;
+  std::vector<Failure> failures;
 };
 
 // Starts from the engine's default and candidates, then walks from the best of each strategy. The winner

@@ -21,6 +21,11 @@ size_t pitch(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 256); 
 
 }  // namespace
 
+bool answers(const Engine& engine) {
+  const absl::StatusOr<Buffer> probe = engine.allocate(1);
+  return probe.ok() && engine.copy(probe->get(), &kPoison, 1).ok();
+}
+
 absl::StatusOr<std::unique_ptr<Trial>> Trial::create(const Engine& engine, const Problem& problem,
                                                      const Strides& strides,
                                                      std::optional<size_t> rotation_bytes) {

@@ -17,6 +17,9 @@
 
 namespace gd {
 
+// After a fault, a GPU fails every call until the process ends.
+bool answers(const Engine& engine);
+
 // kQuick checks up to 4,096 elements, and kWide up to 65,536; fewer where K is long.
 enum class Coverage : uint8_t { kQuick, kWide };
 

@@ -11,6 +11,7 @@
 #include "core/status.h"
 #include "support/crash_note.h"
 #include "support/rig.h"
+#include "tune/trial.h"
 
 namespace gd::testing {
 namespace {
@@ -41,12 +42,13 @@ class Suite {
   Suite(const Engine& engine, const ConformanceOptions& options) : engine_(engine), options_(options) {}
 
   ConformanceReport run() && {
-    for (int64_t index = options_.first_case; index < options_.first_case + options_.cases; ++index) {
+    for (int64_t done = 0; done < options_.cases; ++done) {
+      const int64_t index = options_.first_case + done * options_.step;
       const Case call = make_case(options_.seed, index, options_.max_work);
       case_name_ = absl::StrCat("case ", index, ": ", to_string(call));
       const absl::Status status = run_case(call);
       if (!status.ok()) fail({"setting up"}, status);
-      if (report_.failed > 0 && !device_answers()) {
+      if (report_.failed > 0 && !answers(engine_)) {
         report_.failures.push_back(absl::StrCat("the device stopped answering in ", case_name_));
         break;
       }
@@ -76,7 +78,7 @@ class Suite {
       const absl::Status status = plan.ok() ? rig.check(**plan) : plan.status();
       if (status.ok()) continue;
       fail(config, status);
-      if (!device_answers()) break;
+      if (!answers(engine_)) break;
     }
     return absl::OkStatus();
   }
@@ -122,12 +124,6 @@ class Suite {
     if (++failures_by_strategy_[config.strategy] > kFailuresShownPerStrategy) return;
     report_.failures.push_back(
         absl::StrCat(case_name_, "\n  ", gd::to_string(config), "\n  ", status.message()));
-  }
-
-  // After a fault, a GPU fails every call until the process ends.
-  bool device_answers() const {
-    const absl::StatusOr<Buffer> probe = engine_.allocate(1);
-    return probe.ok() && engine_.copy(probe->get(), &kPoison, 1).ok();
   }
 
   const Engine& engine_;

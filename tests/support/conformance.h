@@ -15,6 +15,7 @@ struct ConformanceOptions {
   uint64_t seed = 1;
   int64_t first_case = 0;
   int64_t cases = cases_per_cycle();
+  int64_t step = 1;  // between cases, where compiling kernels for them all would take too long
   int64_t max_work = int64_t{1} << 26;  // multiply-adds in a case
   int max_configs = 12;                 // for a case, beyond the default and one of each strategy
   bool host_memory = false;             // the engine takes any host pointer, so pages can guard the operands

@@ -47,7 +47,7 @@ TEST_F(SearchTest, AWrongAnswerIsNeverStored) {
     return c.strategy == "Far" ? Fault::kDropsLastProduct : Fault::kNone;
   };
   EXPECT_EQ(to_string(winner().config), "Near x=1 y=1");
-  EXPECT_EQ(result_.failures, 1);
+  EXPECT_EQ(result_.failures.size(), 1);
   for (const Measurement& each : result_.measurements) EXPECT_EQ(each.config.strategy, "Near");
 }
 

@@ -2,7 +2,7 @@ gd_require(CLI11)
 gd_require(nlohmann_json)
 
 add_executable(gemmdb
-  main.cc answer.cc command.cc device_option.cc json.cc summary_options.cc
+  main.cc answer.cc command.cc contest.cc device_option.cc json.cc summary_options.cc tuner.cc
   devices.cc export.cc import.cc query.cc summary.cc tune.cc)
 target_link_libraries(gemmdb PRIVATE
   gd_dispatch gd_formats gd_report gd_tune absl::cord absl::time CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "command.h"
+#include "contest.h"
 #include "core/status.h"
 #include "device_option.h"
 #include "json.h"
@@ -47,7 +48,10 @@ class ImportCommand : public Command {
               .help = "Result files, or folders to search at any depth",
               .target = &paths_,
               .required = true},
-             {"--device", "The device that they ran on; else as the files name it", &device_, "NAME"},
+             {"--device", "The device that they ran on: opencl[:N] or a name; else as the files name it",
+              &device_, "NAME"},
+             {"--trust", "With --device opencl, use the winners without timing them against our default",
+              &trust_},
              {.name = "--stat",
               .help = "What ranks a run, of each kernel's samples",
               .target = &options_.statistic,
@@ -55,6 +59,10 @@ class ImportCommand : public Command {
   }
 
   absl::Status run(const CommonOptions& common) override {
+    const absl::StatusOr<DeviceId> id = parse_device_id(device_);
+    const bool contests = id.ok() && id->backend == "opencl" && !trust_;
+    if (trust_ && device_.empty()) return usage_error("--trust needs the --device that the results are for");
+    GD_ASSIGN_OR_RETURN(Supervisor supervisor, contests ? supervise(*id) : Supervisor());
     GD_RETURN_IF_ERROR(resolve_device(common));
     GD_ASSIGN_OR_RETURN(const Import import, read_results(paths_, options_));
     for (const auto& [path, reason] : import.skipped)
@@ -65,6 +73,11 @@ class ImportCommand : public Command {
                                                  count_of(import.other_files, "file")));
     }
 
+    // First, so that an interruption leaves no imported winner to run untimed.
+    Json verdicts = Json::array();
+    if (contests) {
+      GD_ASSIGN_OR_RETURN(verdicts, hold_contests(import.batch, *id, common, supervisor));
+    }
     GD_ASSIGN_OR_RETURN(Database database, common.open_for_writing());
     GD_ASSIGN_OR_RETURN(const CommitCounts counts, database.commit(import.batch));
     if (counts.unlike > 0) {
@@ -74,7 +87,9 @@ class ImportCommand : public Command {
                     count_of(counts.unlike, "earlier run"));
     }
     if (common.json) {
-      print_json(to_json(import, counts));
+      Json object = to_json(import, counts);
+      if (contests) object["contests"] = std::move(verdicts);
+      print_json(object);
     } else {
       print_text(import, counts);
     }
@@ -103,6 +118,7 @@ class ImportCommand : public Command {
 
   std::vector<std::string> paths_;
   std::string device_;
+  bool trust_ = false;
   ImportOptions options_;
 };
 

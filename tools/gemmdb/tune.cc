@@ -9,35 +9,69 @@
 #include "absl/time/time.h"
 #include "command.h"
 #include "core/status.h"
-#include "dispatch/backends.h"
-#include "dispatch/choose.h"
 #include "json.h"
 #include "report/text_table.h"
-#include "tune/search.h"
 #include "tune/timing.h"
 #include "tune/workload.h"
+#include "tuner.h"
 
 namespace gd {
 namespace {
 
 constexpr double kDefaultMsPerProblem = 5000;
+constexpr double kCompilingMsPerProblem = 30000;  // OpenCL compiles each candidate
 
-absl::StatusOr<double> parse_budget_ms(const std::string& text) {
+absl::StatusOr<double> parse_ms(const char* option, const std::string& text) {
   double seconds = 0;
   if (absl::Duration duration; !absl::SimpleAtod(text, &seconds) && absl::ParseDuration(text, &duration)) {
     seconds = absl::ToDoubleSeconds(duration);
   }
   if (seconds > 0 && std::isfinite(seconds)) return seconds * 1000;
   return usage_error(
-      absl::StrFormat("--budget is \"%s\", but must be a time such as 500ms, 10s or 5m", text));
+      absl::StrFormat("%s is \"%s\", but must be a time such as 500ms, 10s or 5m", option, text));
 }
 
-struct Tuned {
-  Measurement winner;
-  double default_ms;
-  size_t configs;
-  int failures;
-};
+// What is printed of one problem: its JSON object, and its row of the table.
+Json summarise(const SearchResult& result) {
+  const Measurement& winner = result.measurements[result.winner];
+  const double speed = gflops(winner.problem, winner.time_ms);
+  Json object = {{"device", winner.device.name},
+                 {"backend", winner.device.backend},
+                 {"problem", to_string(winner.problem)}};
+  object.update(config_json(winner.config));
+  object["time_ms"] = winner.time_ms;
+  object["gflops"] = speed;
+  object["default_ms"] = result.default_ms > 0 ? Json(result.default_ms) : Json();
+  object["configs_timed"] = result.measurements.size();
+  object["configs_failed"] = result.failures.size();
+  object["failures"] = Json::array();
+  for (const Failure& failure : result.failures) {
+    object["failures"].push_back({{"config", failure.config}, {"reason", failure.reason}});
+  }
+  const std::vector<std::string> row = {
+      to_string(winner.problem), format_figure(winner.time_ms), format_figure(speed),
+      result.default_ms > 0 ? absl::StrFormat("%.2fx", result.default_ms / winner.time_ms) : "-",
+      to_string(winner.config)};
+  return {{"object", std::move(object)}, {"row", row}};
+}
+
+// Takes a note for each problem, which is null if it was not tuned. Gives the number that were.
+size_t print_summaries(const std::vector<std::string>& notes, bool as_json) {
+  Json objects = Json::array();
+  TextTable table({"problem", ">ms", ">GFLOP/s", ">over default", "config"});
+  for (const std::string& note : notes) {
+    const Json summary = Json::parse(note);
+    if (summary.is_null()) continue;
+    objects.push_back(summary["object"]);
+    table.add(summary["row"].get<std::vector<std::string>>());
+  }
+  if (as_json) {
+    print_json(objects);
+  } else if (!objects.empty()) {
+    std::cout << table.str();
+  }
+  return objects.size();
+}
 
 class TuneCommand : public Command {
  public:
@@ -49,50 +83,61 @@ class TuneCommand : public Command {
           .help = "M,N,K,B,dtype[,word...], or a CSV file of problems",
           .target = &arguments_,
           .required = true},
-         {"--device", "cpu, cuda or cuda:N", &device_, "DEVICE"},
-         {"--budget", "The time for all problems together, such as 10s or 5m; else 5s for each", &budget_,
-          "TIME"},
+         {"--device", "cpu, cuda[:N] or opencl[:N]", &device_, "DEVICE"},
+         {"--budget",
+          "The time for all problems together, such as 10s or 5m; else 5s for each, or 30s in OpenCL",
+          &budget_, "TIME"},
          {"--dtype", "The type of problems that name none", &dtype_, "TYPE"},
-         {"--threads", "The CPU threads to tune for; else GEMMDISPATCH_THREADS, else all", &threads_, "N"},
+         {"--threads", "The CPU threads to tune for; else GEMMDISPATCH_THREADS, else all", &options_.threads,
+          "N"},
+         {"--timeout", "On a GPU or in OpenCL, the time after which a config has hung; else a minute or more",
+          &timeout_, "TIME"},
+         {"--retry", "Try again the configs that crashed or hung in earlier campaigns", &options_.retry},
          {"--verbose", "Print every config's time or failure", &verbose_}}};
   }
 
   absl::Status run(const CommonOptions& common) override {
     const Elapsed elapsed;
     GD_ASSIGN_OR_RETURN(const std::vector<Problem> problems, distinct_problems());
-    GD_ASSIGN_OR_RETURN(const double budget_ms,
-                        budget_.empty() ? kDefaultMsPerProblem* problems.size() : parse_budget_ms(budget_));
-    if (threads_ < 0) return usage_error("--threads must not be negative");
+    if (options_.threads < 0) return usage_error("--threads must not be negative");
     const absl::StatusOr<DeviceId> id = parse_device_id(device_);
     if (!id.ok()) return usage_error(std::string(id.status().message()));
-    GD_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, open_engine(*id, {.threads = threads_}));
-    GD_ASSIGN_OR_RETURN(Database database, common.open_for_writing());
-    GD_ASSIGN_OR_RETURN(auto stored, database.winners(same_family(engine->device())));
-    const Chooser chooser(*engine, std::move(stored));
+    double budget_ms =
+        (id->backend == "opencl" ? kCompilingMsPerProblem : kDefaultMsPerProblem) * problems.size();
+    if (!budget_.empty()) {
+      GD_ASSIGN_OR_RETURN(budget_ms, parse_ms("--budget", budget_));
+    }
+    if (!timeout_.empty()) {
+      GD_ASSIGN_OR_RETURN(options_.timeout_ms, parse_ms("--timeout", timeout_));
+    }
 
-    std::vector<Tuned> tuned;
+    // After a crash or a hang, a new process goes on from here.
+    GD_ASSIGN_OR_RETURN(Supervisor supervisor, supervise(*id));
+    GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::open(*id, common, supervisor, options_));
+    for (const Supervisor::Casualty& casualty : supervisor.casualties()) budget_ms += casualty.lost_ms;
+
     absl::Status status;
-    size_t begun = 0;
-    for (; begun < problems.size() && status.ok() && (begun == 0 || elapsed.ms() < budget_ms); ++begun) {
+    const size_t first = supervisor.notes().size();
+    size_t begun = first;
+    for (; begun < problems.size() && status.ok() && (begun == first || elapsed.ms() < budget_ms); ++begun) {
       const Problem& problem = problems[begun];
       std::cerr << absl::StrFormat("[%d/%d] %s\n", begun + 1, problems.size(), to_string(problem));
       // Time that one problem leaves over goes to the rest.
       const double share_ms = (budget_ms - elapsed.ms()) / static_cast<double>(problems.size() - begun);
-      absl::StatusOr<SearchResult> result = tune(*engine, chooser, problem, share_ms);
-      if (!result.ok()) {
+      const absl::StatusOr<SearchResult> result = tune(*tuner, problem, share_ms);
+      if (result.ok()) {
+        status = tuner->commit(*result);
+      } else {
         std::cerr << "  not tuned: " << result.status().message() << '\n';
-        continue;
       }
-      Tuned found{result->measurements[result->winner], result->default_ms, result->measurements.size(),
-                  result->failures};
-      status = database.commit_tuning(std::move(result->measurements), result->winner, result->default_ms);
-      if (status.ok()) tuned.push_back(std::move(found));
+      const Json summary = result.ok() && status.ok() ? summarise(*result) : Json();
+      supervisor.keep(summary.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
 
-    common.json ? print_as_json(tuned) : print_as_table(tuned);
-    if (!status.ok() || tuned.size() == problems.size()) return status;
+    const size_t tuned = print_summaries(supervisor.notes(), common.json);
+    if (!status.ok() || tuned == problems.size()) return status;
     return absl::AbortedError(absl::StrFormat(
-        "%d of %d problems were not tuned%s", problems.size() - tuned.size(), problems.size(),
+        "%d of %d problems were not tuned%s", problems.size() - tuned, problems.size(),
         begun < problems.size()
             ? absl::StrFormat("; --budget ran out before the last %d", problems.size() - begun)
             : ""));
@@ -112,10 +157,7 @@ class TuneCommand : public Command {
     return problems;
   }
 
-  absl::StatusOr<SearchResult> tune(const Engine& engine, const Chooser& chooser, const Problem& problem,
-                                    double budget_ms) const {
-    // What the runtime would run today must be in the running, or tuning could make it slower.
-    GD_ASSIGN_OR_RETURN(const Choice current, chooser.choose(problem));
+  absl::StatusOr<SearchResult> tune(Tuner& tuner, const Problem& problem, double budget_ms) const {
     const Elapsed elapsed;
     double shown_ms = INFINITY;
     const auto observe = [&](Stage stage, const Config& config, const absl::StatusOr<double>& ms) {
@@ -130,7 +172,8 @@ class TuneCommand : public Command {
                                      ms.status().message());
       }
     };
-    GD_ASSIGN_OR_RETURN(SearchResult result, search(engine, problem, {budget_ms, {current.config}, observe}));
+    GD_ASSIGN_OR_RETURN(SearchResult result,
+                        tuner.search(problem, {.budget_ms = budget_ms, .observe = observe}));
     const Measurement& winner = result.measurements[result.winner];
     std::cerr << absl::StrFormat("  %s GFLOP/s from %s, the best of %d in %.1f s\n",
                                  format_figure(gflops(problem, winner.time_ms)), to_string(winner.config),
@@ -138,40 +181,12 @@ class TuneCommand : public Command {
     return result;
   }
 
-  static void print_as_table(const std::vector<Tuned>& tuned) {
-    if (tuned.empty()) return;
-    TextTable table({"problem", ">ms", ">GFLOP/s", ">over default", "config"});
-    for (const auto& [winner, default_ms, configs, failures] : tuned) {
-      table.add({to_string(winner.problem), format_figure(winner.time_ms),
-                 format_figure(gflops(winner.problem, winner.time_ms)),
-                 default_ms > 0 ? absl::StrFormat("%.2fx", default_ms / winner.time_ms) : "-",
-                 to_string(winner.config)});
-    }
-    std::cout << table.str();
-  }
-
-  static void print_as_json(const std::vector<Tuned>& tuned) {
-    Json all = Json::array();
-    for (const auto& [winner, default_ms, configs, failures] : tuned) {
-      Json& each = all.emplace_back();
-      each["device"] = winner.device.name;
-      each["backend"] = winner.device.backend;
-      each["problem"] = to_string(winner.problem);
-      each.update(config_json(winner.config));
-      each["time_ms"] = winner.time_ms;
-      each["gflops"] = gflops(winner.problem, winner.time_ms);
-      each["default_ms"] = default_ms > 0 ? Json(default_ms) : Json();
-      each["configs_timed"] = configs;
-      each["configs_failed"] = failures;
-    }
-    print_json(all);
-  }
-
   std::vector<std::string> arguments_;
   std::string device_ = "cpu";
   std::string budget_;
   std::string dtype_;
-  int threads_ = 0;
+  std::string timeout_;
+  TunerOptions options_;
   bool verbose_ = false;
 };
 
