@@ -16,13 +16,14 @@ set(untimed benchmark.cc cpu_arena.cc main.cc results.cc serve.cc worker.cc)
 set_source_files_properties(${untimed} PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(gemmbench ${untimed} ../gemmdb/json.cc
-  ceilings.cc cuda_arena.cc public_api.cc peers/cblas.cc peers/libxsmm.cc peers/onednn.cc)
+  ceilings.cc device_arena.cc public_api.cc peers/cblas.cc peers/libxsmm.cc peers/onednn.cc)
 target_include_directories(gemmbench SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(gemmbench PRIVATE
   gemmdispatch gd_dispatch gd_report gd_tune CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 # A ceiling is measured at full speed in any build type.
 set_source_files_properties(ceilings.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
+add_subdirectory(opencl)
 if(GEMMDISPATCH_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -47,7 +47,7 @@ class Arena {
 
 // The engine and the options must outlive the arena.
 absl::StatusOr<std::unique_ptr<Arena>> make_cpu_arena(const Engine& engine, const BenchOptions& options);
-absl::StatusOr<std::unique_ptr<Arena>> make_cuda_arena(const Engine& engine, int index,
-                                                       const BenchOptions& options);
+absl::StatusOr<std::unique_ptr<Arena>> make_device_arena(const Engine& engine, int index,
+                                                         const BenchOptions& options);
 
 }  // namespace gd

@@ -13,9 +13,9 @@
 namespace gd {
 namespace {
 
-absl::StatusOr<Workload> select_shapes(const BenchOptions& options, bool on_cpu) {
+absl::StatusOr<Workload> select_shapes(const BenchOptions& options, bool on_cuda) {
   GD_ASSIGN_OR_RETURN(Workload shapes, options.workload.empty()
-                                           ? parse_workload(on_cpu ? kCpuSuite : kGpuSuite, "the suite", "")
+                                           ? parse_workload(on_cuda ? kGpuSuite : kCpuSuite, "the suite", "")
                                            : read_workload(options.workload, options.dtype));
   for (const std::string& name : options.classes) {
     if (std::ranges::none_of(shapes,
@@ -54,11 +54,11 @@ absl::StatusOr<Lineup> race_shape(Arena& arena, const Problem& problem, double b
 absl::Status run_benchmark(const BenchOptions& options) {
   GD_ASSIGN_OR_RETURN(const DeviceId id, parse_device_id(options.device));
   const bool on_cpu = id.backend == "cpu";
-  GD_ASSIGN_OR_RETURN(const Workload shapes, select_shapes(options, on_cpu));
+  GD_ASSIGN_OR_RETURN(const Workload shapes, select_shapes(options, id.backend == "cuda"));
   GD_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, open_engine(id, {.threads = options.threads}));
-  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Arena> arena, on_cpu
-                                                              ? make_cpu_arena(*engine, options)
-                                                              : make_cuda_arena(*engine, id.index, options));
+  GD_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Arena> arena,
+      on_cpu ? make_cpu_arena(*engine, options) : make_device_arena(*engine, id.index, options));
 
   Results results{engine->device(), engine->threads(), arena->notes()};
   for (size_t i = 0; i < shapes.size(); ++i) {

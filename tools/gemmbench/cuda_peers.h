@@ -2,20 +2,11 @@
 // starts on a host without CUDA.
 #pragma once
 
-#include <memory>
-#include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "core/backend.h"
+#include "peer_plan.h"
 
 namespace gd {
-
-struct PeerPlan {
-  std::string name;  // cublasGemmEx or cuBLASLt
-  // Runs on Operands::stream, under graph capture too. It is given a workspace of Plan::workspace_bytes.
-  absl::StatusOr<std::unique_ptr<Plan>> plan;  // Unimplemented if the peer has no routine for the problem
-};
 
 // The module is found by the run path, and exports an `extern "C"` function of this name and type, which
 // appends one entry for each peer. `index` is the device's, as in EngineOptions.

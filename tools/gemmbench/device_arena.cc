@@ -1,4 +1,5 @@
-// On a GPU everyone runs in this process, on the same operands, under the engine's stopwatch.
+// On a device with a driver everyone runs in this process, on the same operands, under the engine's
+// stopwatch.
 
 #include <dlfcn.h>
 
@@ -6,22 +7,26 @@
 
 #include "absl/strings/str_cat.h"
 #include "arena.h"
+#include "ceilings.h"
 #include "core/status.h"
 #include "cuda_peers.h"
+#include "dispatch/backends.h"
+#include "opencl_peers.h"
 #include "public_api.h"
 #include "tune/trial.h"
 
 namespace gd {
 namespace {
 
-class CudaArena : public Arena {
+class DeviceArena : public Arena {
  public:
-  CudaArena(const Engine& engine, int index, const BenchOptions& options, PublicApi api)
+  DeviceArena(const Engine& engine, int index, const BenchOptions& options, PublicApi api)
       : engine_(engine), index_(index), options_(options), api_(std::move(api)) {
-    if (void* module = dlopen(kCudaPeersModule, RTLD_NOW)) {
-      make_peers_ = reinterpret_cast<CudaPeersEntry>(dlsym(module, kCudaPeersEntry));
-    }
-    if (make_peers_ == nullptr) notes_.push_back(absl::StrCat("no peers: ", dlerror()));
+    void* const module = dlopen(on_cuda() ? kCudaPeersModule : kOpenClPeersModule, RTLD_NOW);
+    if (module != nullptr) entry_ = dlsym(module, on_cuda() ? kCudaPeersEntry : kOpenClPeersEntry);
+    if (entry_ == nullptr) notes_.push_back(absl::StrCat("no peers: ", dlerror()));
+    // An OpenCL device that is this machine's CPU has the CPU's peak.
+    if (engine.device().family.starts_with("cpu")) host_ = open_engine(DeviceId()).value_or(nullptr);
   }
 
   std::vector<std::string> notes() const override { return notes_; }
@@ -29,18 +34,20 @@ class CudaArena : public Arena {
   absl::StatusOr<Lineup> line_up(const Problem& problem) override {
     plans_.clear();
     trial_.reset();
-    const Strides strides = dense_strides(problem);
-    GD_ASSIGN_OR_RETURN(trial_, Trial::create(engine_, problem, strides));
+    Problem unpacked = problem;  // each library packs for itself, if it can
+    unpacked.packed = false;
+    GD_ASSIGN_OR_RETURN(trial_, Trial::create(engine_, unpacked, dense_strides(unpacked)));
     GD_ASSIGN_OR_RETURN(PublicCall call, api_.prepare(problem, trial_->first_set()));
     const Plan& ours = *plans_.emplace_back(std::move(call.plan));
     Lineup lineup{.ours = {"gemmdispatch", call.config}, .source = call.source};
     GD_RETURN_IF_ERROR(enter(ours, Strictness::kOurs, lineup.ours));
 
-    std::vector<PeerPlan> peers;
-    if (make_peers_ != nullptr) make_peers_(index_, problem, strides, peers);
-    for (PeerPlan& peer : peers) {
+    if (host_ != nullptr) {
+      lineup.ceilings.push_back({.name = "peak", .stopwatch = arithmetic_ceiling(*host_, problem, 2)});
+    }
+    for (PeerPlan& peer : make_peers(unpacked)) {
       if (!options_.wants_peer(peer.name)) continue;
-      Entrant& entrant = lineup.peers.emplace_back(Entrant{peer.name});
+      Entrant& entrant = lineup.peers.emplace_back(Entrant{peer.name, peer.method});
       entrant.status = peer.plan.status();
       if (!peer.plan.ok()) continue;
       entrant.status = enter(*plans_.emplace_back(*std::move(peer.plan)), Strictness::kPeer, entrant);
@@ -49,6 +56,19 @@ class CudaArena : public Arena {
   }
 
  private:
+  bool on_cuda() const { return engine_.device().backend == "cuda"; }
+
+  std::vector<PeerPlan> make_peers(const Problem& problem) const {
+    std::vector<PeerPlan> peers;
+    if (entry_ == nullptr) return peers;
+    if (on_cuda()) {
+      reinterpret_cast<CudaPeersEntry>(entry_)(index_, problem, dense_strides(problem), peers);
+    } else if (options_.wants_peer("CLBlast")) {
+      reinterpret_cast<OpenClPeersEntry>(entry_)(engine_, options_.peers_folder + "/clblast", problem, peers);
+    }
+    return peers;
+  }
+
   absl::Status enter(const Plan& plan, Strictness strictness, Entrant& entrant) {
     const Coverage coverage = strictness == Strictness::kOurs ? Coverage::kWide : Coverage::kQuick;
     GD_RETURN_IF_ERROR(trial_->check(plan, coverage, strictness));
@@ -78,7 +98,8 @@ class CudaArena : public Arena {
   const int index_;
   const BenchOptions& options_;
   const PublicApi api_;
-  CudaPeersEntry make_peers_ = nullptr;
+  void* entry_ = nullptr;
+  std::unique_ptr<Engine> host_;
   std::vector<std::string> notes_;
   std::unique_ptr<Trial> trial_;
   std::vector<std::unique_ptr<Plan>> plans_;
@@ -86,10 +107,10 @@ class CudaArena : public Arena {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Arena>> make_cuda_arena(const Engine& engine, int index,
-                                                       const BenchOptions& options) {
+absl::StatusOr<std::unique_ptr<Arena>> make_device_arena(const Engine& engine, int index,
+                                                         const BenchOptions& options) {
   GD_ASSIGN_OR_RETURN(PublicApi api, PublicApi::open(options));
-  return std::make_unique<CudaArena>(engine, index, options, std::move(api));
+  return std::make_unique<DeviceArena>(engine, index, options, std::move(api));
 }
 
 }  // namespace gd

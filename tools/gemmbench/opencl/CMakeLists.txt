@@ -1,0 +1,12 @@
+find_library(CLBLAST_LIBRARY clblast)
+find_path(CLBLAST_INCLUDE_DIR clblast.h)
+if(NOT TARGET gd_opencl OR NOT CLBLAST_LIBRARY OR NOT CLBLAST_INCLUDE_DIR)
+  return()
+endif()
+
+add_library(gemmbench_opencl MODULE clblast.cc)
+target_include_directories(gemmbench_opencl PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(gemmbench_opencl SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
+target_link_libraries(gemmbench_opencl PRIVATE gd_opencl gd_tune ${CLBLAST_LIBRARY} nlohmann_json::nlohmann_json)
+target_link_options(gemmbench_opencl PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_compile_options(gemmbench_opencl PRIVATE -O0)
