@@ -1,5 +1,5 @@
 gd_require(GTest)
-gd_add_folders(support core store backends/cpu dispatch tune formats report conformance tools)
+gd_add_folders(support core store backends/cpu backends/opencl dispatch tune formats report conformance tools)
 if(GEMMDISPATCH_CUDA)
   add_subdirectory(backends/cuda)
 endif()
