@@ -175,7 +175,6 @@ def test_obeys_autocast(device):
         assert Linear(8, 8, device=device)(torch.ones(2, 8, device=device)).dtype == torch.bfloat16
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_traces_and_exports_as_stock_operators():
     from torch.fx.experimental.proxy_tensor import make_fx
 

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Installs the package from a git URL and then as a wheel, and uses each far from the checkout.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset PYTHONPATH GEMMDISPATCH_DB
+
+# The working tree, committed or not.
+git init --quiet --bare source.git
+snapshot() { git --git-dir=source.git --work-tree="$root" -c user.name=test -c user.email=test "$@"; }
+snapshot add --all
+snapshot commit --quiet --message=snapshot
+url=git+file://$scratch/source.git@$(snapshot rev-parse HEAD)
+
+# With these ccache has nearly every object from the main build, and pip builds the commit only once.
+export TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build CXX=${CXX:-c++} PIP_CACHE_DIR=$scratch/cache
+
+install_and_use() {
+  rm -rf venv data
+  python3 -m venv venv
+  venv/bin/pip install --quiet --no-compile "$1"
+  local -x XDG_DATA_HOME=$scratch/data
+  venv/bin/python - <<'END'
+import numpy as np
+import gemmdispatch
+
+a = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 7
+gemmdispatch.tune("64,64,64,1,f32", budget=0.2)
+assert gemmdispatch.Plan(a, a).source == "measured"
+assert (gemmdispatch.matmul(a, a) == a @ a).all()
+END
+  venv/bin/gemmdb query 64,64,64,1,f32 | grep measured
+}
+
+install_and_use "$url"
+"$root/tools/wheel" "gemmdispatch @ $url" dist
+install_and_use dist/*.whl
+
+find venv -path '*/gemmdispatch/*' -type f \( -name '*.so*' -o -name gemmdb \) -exec ldd {} + >needed
+if grep ' => ' needed | grep -vF "=> $scratch/venv/" | grep -vE '^\s*lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cublasLt)\.so'; then
+  echo "The wheel needs the libraries above from outside itself." >&2
+  exit 1
+fi
