@@ -1,7 +1,8 @@
 // What the host tells a kernel. This file is compiled both as C++ and as OpenCL C.
 #ifdef __OPENCL_VERSION__
-typedef int int32_t;
-typedef long int64_t;
+// Not typedefs, which some drivers' own headers have too.
+#define int32_t int
+#define int64_t long
 #else
 #pragma once
 #include <cstdint>
