@@ -10,10 +10,13 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   array.cc library.cc module.cc numpy_library.cc product.cc torch_library.cc)
 target_link_libraries(_core PRIVATE gemmdispatch Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
-add_dependencies(_core gemmdb)
-if(TARGET gemmdispatch_cuda)
-  add_dependencies(_core gemmdispatch_cuda)
-endif()
+
+foreach(module gemmdispatch_cuda gemmdispatch_opencl)
+  if(TARGET ${module})
+    list(APPEND modules ${module})
+  endif()
+endforeach()
+add_dependencies(_core gemmdb ${modules})
 
 # Links, so that an edit needs no build.
 file(MAKE_DIRECTORY ${package})
@@ -31,10 +34,10 @@ if(SKBUILD)
     DESTINATION gemmdispatch/lib COMPONENT wheel)
   install(TARGETS gemmdb DESTINATION gemmdispatch/bin COMPONENT wheel)
   set_target_properties(gemmdb PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-  if(TARGET gemmdispatch_cuda)
-    install(TARGETS gemmdispatch_cuda DESTINATION gemmdispatch/lib COMPONENT wheel)
+  foreach(module IN LISTS modules)
+    install(TARGETS ${module} DESTINATION gemmdispatch/lib COMPONENT wheel)
     # The cuBLASLt that pip installs comes first, since PyTorch needs that one and a process has only one.
-    set_target_properties(gemmdispatch_cuda PROPERTIES
+    set_target_properties(${module} PROPERTIES
       INSTALL_RPATH $ORIGIN/../../nvidia/cu13/lib INSTALL_RPATH_USE_LINK_PATH ON)
-  endif()
+  endforeach()
 endif()

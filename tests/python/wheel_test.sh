@@ -32,6 +32,12 @@ assert gemmdispatch.Plan(a, a).source == "measured"
 assert (gemmdispatch.matmul(a, a) == a @ a).all()
 END
   venv/bin/gemmdb query 64,64,64,1,f32 | grep measured
+  if [[ -e $root/build/lib/libgemmdispatch_cuda.so ]]; then
+    # The module must load, whether or not it then finds a card.
+    venv/bin/python -c 'import gemmdispatch; gemmdispatch.Context("cuda")' >said 2>&1 || true
+    venv/bin/gemmdb query 64,64,64,1,f32 --device cuda >>said 2>&1 || true
+    if grep 'back end is not available' said; then exit 1; fi
+  fi
 }
 
 install_and_use "$url"
@@ -39,7 +45,7 @@ install_and_use "$url"
 install_and_use dist/*.whl
 
 find venv -path '*/gemmdispatch/*' -type f \( -name '*.so*' -o -name gemmdb \) -exec ldd {} + >needed
-if grep ' => ' needed | grep -vF "=> $scratch/venv/" | grep -vE '^\s*lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cublasLt)\.so'; then
+if grep ' => ' needed | grep -vF "=> $scratch/venv/" | grep -vE '^\s*lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cublasLt|OpenCL)\.so'; then
   echo "The wheel needs the libraries above from outside itself." >&2
   exit 1
 fi
