@@ -156,7 +156,8 @@ NB_MODULE(_core, module) {
   define_weights(module);
   nb::class_<Plan>(module, "Plan").def("describe", [](const Plan& self) {
     const gd_plan_info info = self.handle.info();
-    return nb::make_tuple(info.problem, info.config, info.source, info.reason, info.workspace_bytes);
+    return nb::make_tuple(info.problem, info.config, info.source, info.reason, info.workspace_bytes,
+                          self.device.name());
   });
 
   const auto any = nb::arg().none();

@@ -15,6 +15,7 @@ from tensors import (
     torch,
 )
 
+from gemmdispatch import UnsupportedError
 from gemmdispatch.torch import Linear, freeze, linear, thaw
 
 nn = torch.nn
@@ -127,6 +128,15 @@ def test_freezes_to_16_bits_and_survives_copying(dtype):
     with only_our_kernels():
         for each in layer, copy.deepcopy(layer), torch.load(file, weights_only=False):
             assert_rounds(each(x), exact_linear(x, layer.weight.to(dtype), layer.bias))
+
+
+def test_a_freeze_that_fails_leaves_every_layer_live():
+    model = nn.Sequential(Linear(4, 4), Linear(4, 4, dtype=torch.complex64))
+    with pytest.raises(UnsupportedError):
+        freeze(model)
+    with pytest.raises(ValueError, match="integers"):
+        freeze(model[0], torch.int8)
+    assert "frozen" not in repr(model)
 
 
 def test_works_in_inference_mode():

@@ -46,7 +46,7 @@ def test_gives_f32_from_16_bit_operands(device):
 def test_a_plan_runs_and_describes_itself(device):
     x, w = torch.randn(16, 64, device=device), torch.randn(48, 64, device=device)
     plan = gd.Plan(x, w.T, activation="relu")
-    assert plan.problem == "16,48,64,1,f32,NT,relu"
+    assert (plan.problem, plan.device) == ("16,48,64,1,f32,NT,relu", str(x.device))
     assert_rounds(plan(-x, w.T), exact_linear(-x, w, None, "relu"))
 
 

@@ -51,8 +51,10 @@ def tune(
     """Finds and stores the fastest config for each problem, and gives a row for each.
 
     A problem is text such as "1024,1024,1024,1,f32", a Plan, or a workload's file. `budget` is in seconds,
-    for all of them together. `dtype` is for rows that name no type.
+    for all of them together. `dtype` is for rows that name no type. The device is by default
+    the first Plan's, or else the CPU.
     """
+    device = device or next((each.device for each in problems if isinstance(each, Plan)), None)
     seconds = None if budget is None else f"{budget:f}s"
     try:
         return _run(
@@ -65,8 +67,7 @@ def tune(
             db=database,
         )
     finally:
-        if database is None:
-            reload()  # a run that fails keeps what it finished
+        reload()  # a run that fails keeps what it finished
 
 
 def query(

@@ -106,6 +106,7 @@ class Plan:
     source: Literal["measured", "imported", "predicted", "default"]
     reason: str
     workspace_bytes: int
+    device: str
 
     def __init__(
         self,
@@ -128,7 +129,8 @@ class Plan:
         self._plan = self._library.core.plan(
             a, b, out, dtype, 1.0, beta, bias, activation, row_scale, column_scale, precision, context, None
         )
-        self.problem, self.config, self.source, self.reason, self.workspace_bytes = self._plan.describe()
+        facts = self._plan.describe()
+        self.problem, self.config, self.source, self.reason, self.workspace_bytes, self.device = facts
 
     def __call__(
         self,

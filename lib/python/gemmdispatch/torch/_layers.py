@@ -109,7 +109,7 @@ def freeze(model: Model, dtype: torch.dtype | None = None) -> Model:
         for layer in layers:
             layer._is_frozen, layer._frozen_dtype = True, dtype
             layer._pack()
-    except UnsupportedError:
+    except Exception:
         thaw(model)
         raise
     return model
