@@ -14,14 +14,6 @@ set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
-function(gd_add_folders)
-  foreach(folder IN LISTS ARGN)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-      add_subdirectory(${folder})
-    endif()
-  endforeach()
-endfunction()
-
 # gd_library(NAME SOURCES file... DEPS target...): an internal library, included as "folder/file.h".
 function(gd_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})

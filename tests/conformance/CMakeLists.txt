@@ -1,5 +1,1 @@
-if(TARGET gd_dispatch)
-  gd_test(conformance_test
-    SOURCES conformance_test.cc
-    DEPS gd_dispatch gd_test_support)
-endif()
+gd_test(conformance_test SOURCES conformance_test.cc DEPS gd_dispatch gd_test_support)

@@ -1,6 +1,3 @@
-if(NOT TARGET gemmdispatch)
-  return()
-endif()
 gd_require(CLI11)
 gd_require(nlohmann_json)
 
