@@ -50,7 +50,8 @@ class Search {
   absl::StatusOr<SearchResult> run(const Config& untuned) {
     default_ = screen(untuned, Stage::kStart);
     for (const Config& config : options_.incumbents) {
-      if (Entry* entry = is_worth_trying(config) ? screen(config, Stage::kStart) : nullptr) {
+      // Whatever the budget, or a hurried campaign would replace a careful one's winner with the default.
+      if (Entry* entry = can_try(config) ? screen(config, Stage::kStart) : nullptr) {
         incumbents_.push_back(entry);
       }
     }
@@ -113,8 +114,12 @@ class Search {
     screen(config, Stage::kWalk);
   }
 
+  bool can_try(const Config& config) const {
+    return !tried_.contains(to_string(config)) && engine_.check(problem_, strides_, config).ok();
+  }
+
   bool is_worth_trying(const Config& config) const {
-    if (tried_.contains(to_string(config)) || !engine_.check(problem_, strides_, config).ok()) return false;
+    if (!can_try(config)) return false;
     const Entry* best = fastest();
     if (best == nullptr || !options_.explores) return true;
     // A run cannot be interrupted, so one that the cost model expects to overrun the budget is not begun.

@@ -15,7 +15,7 @@ namespace gd {
 enum class Stage : uint8_t { kStart, kWalk, kFinal };
 
 struct SearchOptions {
-  // The default config is measured however long that takes; nothing else starts after this.
+  // The default and the incumbents are measured however long that takes; nothing else starts after this.
   double budget_ms = 1000;
   // Configs that are sure of a place in the final, such as an earlier winner.
   std::vector<Config> incumbents;

@@ -85,6 +85,13 @@ TEST_F(SearchTest, MeasuresOnlyTheDefaultWithNoBudget) {
   EXPECT_EQ(result_.measurements.size(), 1);
 }
 
+TEST_F(SearchTest, KeepsAnEarlierWinnerWithNoBudget) {
+  engine_.time_ms = two_valleys;
+  options_.budget_ms = 0;
+  options_.incumbents = {{"Far", {{"x", 7}, {"y", 4}}}};
+  EXPECT_EQ(to_string(winner().config), "Far x=7 y=4");
+}
+
 TEST(Timing, AGainMustExceedTheNoise) {
   const std::vector<double> holder = {10, 10, 10, 10, 10};
   EXPECT_TRUE(wins_clearly(std::vector{9.5, 9.4, 9.6, 9.5, 30.0}, holder));
