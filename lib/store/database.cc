@@ -136,6 +136,14 @@ class Writer {
   CommitCounts counts_;
 };
 
+CommitCounts store(SQLite::Database& sqlite, const MeasurementBatch& batch) {
+  Writer writer(sqlite);
+  std::vector<int64_t> device_ids;
+  for (const Device& device : batch.devices()) device_ids.push_back(writer.add_device(device));
+  for (const Row& row : batch.rows()) writer.add(device_ids[row.device], row);
+  return writer.finish();
+}
+
 }  // namespace
 
 Database::Database(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
@@ -263,13 +271,7 @@ absl::Status Database::commit_failures(const Device& device, const std::vector<F
 
 absl::StatusOr<CommitCounts> Database::commit(const MeasurementBatch& batch) {
   CommitCounts counts;
-  GD_RETURN_IF_ERROR(connection_->write([&](SQLite::Database& sqlite) {
-    Writer writer(sqlite);
-    std::vector<int64_t> device_ids;
-    for (const Device& device : batch.devices()) device_ids.push_back(writer.add_device(device));
-    for (const Row& row : batch.rows()) writer.add(device_ids[row.device], row);
-    counts = writer.finish();
-  }));
+  GD_RETURN_IF_ERROR(connection_->write([&](SQLite::Database& sqlite) { counts = store(sqlite, batch); }));
   return counts;
 }
 
@@ -295,7 +297,12 @@ absl::Status Database::commit_tuning(std::vector<Measurement> measurements, size
     measurement.measured_at = std::max(now, previous + 1);
     GD_RETURN_IF_ERROR(batch.add(measurement));
   }
-  return commit(batch).status();
+  return connection_->write([&](SQLite::Database& sqlite) {
+    store(sqlite, batch);
+    const int64_t device = find_device(sqlite, measurements[winner].device).value();
+    SQLite::Statement clear(sqlite, "DELETE FROM failures WHERE (device, problem, config) = (?, ?, ?)");
+    for (const Row& row : batch.rows()) rebind(clear, device, row.problem, row.config).exec();
+  });
 }
 
 }  // namespace gd

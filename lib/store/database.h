@@ -77,7 +77,8 @@ class Database {
   // Among another tuner's runs the least time wins. Among ours, the last that was `chosen`.
   absl::StatusOr<CommitCounts> commit(const MeasurementBatch& batch);
   // Stores one problem's search, and makes measurements[winner] the winner in place of any earlier one,
-  // even a faster: to keep that in the running, time it again. Sets `chosen` and `measured_at`.
+  // even a faster: to keep that in the running, time it again. Sets `chosen` and `measured_at`, and
+  // forgets the earlier failures of these configs.
   absl::Status commit_tuning(std::vector<Measurement> measurements, size_t winner, double default_ms);
   // Each replaces any earlier failure of its problem and config.
   absl::Status commit_failures(const Device& device, const std::vector<Failure>& failures);

@@ -132,5 +132,18 @@ TEST_F(DatabaseTest, ImpossibleTimesAreRefusedWithTheRestOfTheirSearch) {
   EXPECT_TRUE(all_runs(database_).empty());
 }
 
+TEST_F(StoreTest, AConfigThatHasSinceRunIsNoLongerAFailure) {
+  Database database = open(kWrite).value();
+  const Measurement run = make_run("Tile m=1", 1);
+  const std::string problem = to_string(run.problem);
+  ASSERT_EQ(database.commit_failures(
+                kGpu, {{problem, "Tile m=1", "hung", true}, {problem, "Tile m=2", "hung", true}}),
+            absl::OkStatus());
+  ASSERT_EQ(database.commit_tuning({run}, 0, 0), absl::OkStatus());
+  const std::vector<Failure> left = database.failures(kGpu, run.problem).value();
+  ASSERT_EQ(left.size(), 1);
+  EXPECT_EQ(left[0].config, "Tile m=2");
+}
+
 }  // namespace
 }  // namespace gd
