@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "core/hash.h"
 #include "core/status.h"
 #include "dispatch/request.h"
 
@@ -14,14 +15,11 @@ constexpr uint64_t kMagic = 0x3130'4b43'4150'4447;  // "GDPACK01"
 // The packed data follows at the alignment that Engine::allocate gives.
 constexpr size_t kHeaderBytes = 256;
 
-// Names all that the bytes' layout depends on. It is saved, so it is FNV-1a and not a hash that may change.
+// Names all that the bytes' layout depends on. Never 0, which means unpacked.
 uint64_t packing_of(const Engine& engine, int32_t a_type, const gd_matrix& b) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char c :
-       absl::StrCat(engine.packed_layout(), " ", a_type, " ", b.type, " ", b.rows, " ", b.columns)) {
-    hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
-  }
-  return hash | 1;
+  const std::string layout =
+      absl::StrCat(engine.packed_layout(), " ", a_type, " ", b.type, " ", b.rows, " ", b.columns);
+  return stable_hash(layout) | 1;
 }
 
 // The layout does not depend on M, so any will do.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "core/hash.h"
 #include "core/status.h"
 #include "store/samples.h"
 
@@ -31,16 +32,14 @@ absl::Status check_times(const Measurement& measurement) {
   return absl::OkStatus();
 }
 
-// FNV-1a. It is part of the file format, and need only tell apart the runs of one device and problem.
+// It is part of the file format, and need only tell apart the runs of one device and problem.
 // The statistic is left out, since it is a way to rank a run and not a fact about it.
 int64_t fingerprint(const MeasurementBatch::Row& row) {
   const std::string content =
       absl::StrCat(row.threads, "\n", row.source, "\n", row.version, "\n", row.config, "\n",
                    row.samples.empty() ? format_exact(row.time_ms) : row.samples, "\n", int{row.cold}, "\n",
                    row.origin, "\n", row.measured_at, "\n", int{row.chosen});
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : content) hash = (hash ^ byte) * 0x100000001b3;
-  return static_cast<int64_t>(hash);
+  return static_cast<int64_t>(stable_hash(content));
 }
 
 }  // namespace
