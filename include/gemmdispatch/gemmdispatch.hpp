@@ -6,6 +6,7 @@
 #ifndef GEMMDISPATCH_GEMMDISPATCH_HPP_
 #define GEMMDISPATCH_GEMMDISPATCH_HPP_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -45,8 +46,10 @@ class [[nodiscard]] Result : public Status {
   }
 
   T& operator*() & { return value_.value(); }
+  const T& operator*() const& { return value_.value(); }
   T operator*() && { return std::move(value_.value()); }
   T* operator->() { return &value_.value(); }
+  const T* operator->() const { return &value_.value(); }
 
  private:
   std::optional<T> value_;
@@ -86,7 +89,10 @@ struct View : gd_matrix {
   View batched(int64_t count, int64_t stride) const {
     return {{size, type, rows, columns, row_stride, column_stride, count, stride, packing, data}};
   }
-  View batched(int64_t count) const { return batched(count, rows * columns); }
+  // One matrix after another, each with the padding of its leading dimension.
+  View batched(int64_t count) const {
+    return batched(count, std::max(rows * row_stride, columns * column_stride));
+  }
 };
 
 using Output = View<true>;

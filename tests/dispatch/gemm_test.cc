@@ -340,5 +340,12 @@ TEST_P(Gemm, InvalidCallsNameTheirCauseAndLeaveCAlone) {
   EXPECT_EQ(read(c), before);
 }
 
+TEST(View, ABatchStepsOverThePaddingOfEachMatrix) {
+  const float* const data = nullptr;
+  EXPECT_EQ(row_major(data, 3, 4).batched(2).batch_stride, 12);
+  EXPECT_EQ(row_major(data, 3, 4, 10).batched(2).batch_stride, 30);
+  EXPECT_EQ(column_major(data, 3, 4, 10).batched(2).batch_stride, 40);
+}
+
 }  // namespace
 }  // namespace gemmdispatch
