@@ -3,7 +3,11 @@
 
 #include <gtest/gtest.h>
 
+#include <filesystem>
+#include <map>
+
 #include "dispatch/backends.h"
+#include "store/file.h"
 #include "store/winner_table.h"
 #include "support/loop_engine.h"
 
@@ -134,14 +138,27 @@ TEST_F(Choose, AStoredDeviceAnswersFromItsOwnRowsAlone) {
   EXPECT_TRUE(absl::IsNotFound(chooser.choose(*parse_problem("65,64,64,1,f32")).status()));
 }
 
+TEST(ShippedTables, AreTheFilesOfTheirFolder) {
+  std::map<std::string, std::string> files, embedded;
+  std::error_code absent;
+  for (const auto& file : std::filesystem::directory_iterator(GD_TABLES, absent)) {
+    if (file.path().extension() == ".csv")
+      files[file.path().filename()] = read_file(file.path(), 1 << 26).value();
+  }
+  for (const auto& [name, text] : shipped_tables()) embedded.emplace(name, text);
+  EXPECT_EQ(embedded, files);
+}
+
 TEST(ShippedTables, EveryRowCanBeFound) {
   if (shipped_tables().empty()) GTEST_SKIP() << "db/tables is empty";
   for (const ShippedTable& table : shipped_tables()) {
     const auto devices = parse_winner_table(table.text, table.name);
     ASSERT_TRUE(devices.ok()) << devices.status();
+    EXPECT_FALSE(devices->empty()) << table.name;
     for (const DeviceWinners& device : *devices) {
       const Chooser chooser(device);
       for (const Winner& row : device.winners) {
+        EXPECT_EQ(row.source, kOwnTuner) << "the runtime takes no other tuner's rows from " << table.name;
         EXPECT_TRUE(chooser.choose(parse_problem(row.problem).value()).ok())
             << table.name << " " << row.problem;
       }
