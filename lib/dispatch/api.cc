@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "dispatch/context.h"
+#include "dispatch/fork_guard.h"
 #include "dispatch/weights.h"
 #include "gemmdispatch/gemmdispatch.h"
 
@@ -99,6 +100,7 @@ Context* opened(gd_context* handle) {
 
 [[gnu::noinline]] absl::StatusOr<Context*> resolve(gd_context* handle) {
   if (Context* context = opened(handle)) return context;
+  const ForkGuard guard;
   const std::lock_guard lock(default_context_mutex);
   if (default_context == nullptr) {
     // Nobody asked for this context, so it does not wait for a busy database.

@@ -2,10 +2,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "dispatch/backends.h"
+#include "dispatch/fork_guard.h"
 #include "dispatch/weights.h"
 #include "store/database.h"
 
@@ -19,6 +21,18 @@ std::string text_or(const char* text, const char* otherwise = "") {
   return text != nullptr && *text != '\0' ? text : otherwise;
 }
 
+// Other devices' drivers do not survive a fork, and may themselves fork to run a compiler.
+bool survives_fork(const std::string& backend) { return backend == "cpu"; }
+
+// Absolute, so that a reload finds the same file after the program has changed its working folder.
+DatabaseLocation database_of(const gd_context_options& options) {
+  if ((options.flags & GD_NO_DATABASE) != 0) return {};
+  DatabaseLocation location = locate_database(text_or(options.database));
+  std::error_code failure;
+  if (const auto path = std::filesystem::absolute(location.path, failure); !failure) location.path = path;
+  return location;
+}
+
 absl::StatusOr<std::vector<DeviceWinners>> read_winners(const std::string& path, const Device& device,
                                                         std::chrono::milliseconds patience) {
   if (path.empty()) return absl::NotFoundError("no database is set");
@@ -30,8 +44,7 @@ absl::StatusOr<std::vector<DeviceWinners>> read_winners(const std::string& path,
 
 Context::Context(const gd_context_options& options, std::unique_ptr<Engine> engine)
     : engine_(std::move(engine)),
-      database_((options.flags & GD_NO_DATABASE) != 0 ? DatabaseLocation()
-                                                      : locate_database(text_or(options.database))),
+      database_(database_of(options)),
       shipped_((options.flags & GD_NO_SHIPPED_TABLES) != 0 ? std::span<const ShippedTable>()
                                                            : shipped_tables()),
       stream_(options.stream),
@@ -49,13 +62,16 @@ absl::StatusOr<std::unique_ptr<Context>> Context::create(const gd_context_option
                                      .isa = text_or(options.isa),
                                      .parallel_for = {options.parallel_for, options.pool},
                                      .stream = options.stream};
-  GD_ASSIGN_OR_RETURN(auto engine, open_engine(text_or(options.device, "cpu"), engine_options));
+  GD_ASSIGN_OR_RETURN(const DeviceId id, parse_device_id(text_or(options.device, "cpu")));
+  const ForkGuard guard(survives_fork(id.backend));
+  GD_ASSIGN_OR_RETURN(auto engine, open_engine(id, engine_options));
   std::unique_ptr<Context> context(new Context(options, std::move(engine)));
   GD_RETURN_IF_ERROR(context->reload(patience));
   return context;
 }
 
 absl::Status Context::reload(std::chrono::milliseconds patience) {
+  const ForkGuard guard;
   const std::lock_guard lock(reload_mutex_);
   return read_database(patience);
 }
@@ -77,6 +93,7 @@ absl::Status Context::read_database(std::chrono::milliseconds patience) {
 
 void Context::look_again_if_due() {
   if (!database_was_busy_ || Clock::now() < next_look_.load()) return;
+  const ForkGuard guard;
   // One thread looks, and the others go on.
   const std::unique_lock lock(reload_mutex_, std::try_to_lock);
   if (lock) read_database(std::chrono::milliseconds(0)).IgnoreError();
@@ -90,6 +107,7 @@ void Context::install(std::vector<DeviceWinners> winners) {
 }
 
 absl::StatusOr<Call> Context::prepare(const Request& request) {
+  const ForkGuard guard(survives_fork(engine_->device().backend));
   look_again_if_due();
   if (request.b.packing != 0) GD_RETURN_IF_ERROR(check_packing(*engine_, request.a.type, request.b));
   std::unique_lock lock(chooser_mutex_);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dispatch/fork_guard.h"
+
 namespace gd {
 namespace {
 
@@ -62,6 +64,7 @@ PlanCache* PlanCaches::borrow() {
   thread_local Loans loans;
   PlanCache* cache = loans.find(id_);
   if (cache == nullptr) {
+    const ForkGuard guard;
     const std::lock_guard lock(mutex_);
     auto slot = std::find_if(slots_.begin(), slots_.end(), [](const Slot& other) { return !*other.lent; });
     if (slot == slots_.end()) {

@@ -1,6 +1,8 @@
 // Contexts on the CPU: real database files, the log, threads and lifetimes.
 #include <SQLiteCpp/Database.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <future>
@@ -144,6 +146,34 @@ TEST_F(ContextTest, AFailedReloadKeepsTheWinners) {
   std::filesystem::remove(path_);
   EXPECT_EQ(context.reload().code(), GD_DATABASE_ERROR);
   EXPECT_STREQ(plan(context).info().source, "measured");
+}
+
+TEST_F(ContextTest, AReloadFindsItsFileFromAnotherWorkingFolder) {
+  store_winner();
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(folder_);
+  const Result<Context> context = open("gemmdispatch/gemm.db");
+  std::filesystem::current_path(before);
+  EXPECT_EQ(context->reload().message(), "");
+}
+
+TEST_F(ContextTest, AChildGoesOnThoughAnotherThreadWasReadingTheDatabase) {
+  store_winner();
+  const Context context = *open(path_);
+  SQLite::Database writer(path_, SQLite::OPEN_READWRITE);
+  writer.exec("BEGIN EXCLUSIVE");
+  std::thread reader([&] { EXPECT_TRUE(context.reload().ok()); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    writer.exec("ROLLBACK");
+    _exit(context.reload().ok() && multiplies(context, 200, 200, 200) ? 0 : 1);
+  }
+  reader.join();
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(ContextTest, WarmCallsPickUpADatabaseThatWasBusy) {

@@ -1,0 +1,31 @@
+#include "dispatch/fork_guard.h"
+
+#include <pthread.h>
+
+namespace gd {
+namespace {
+
+// Guards are its readers and a fork its writer, which goes first so that busy threads cannot starve it.
+constexpr pthread_rwlock_t kOpen = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+constinit pthread_rwlock_t gate = kOpen;
+constinit thread_local bool guarded = false;
+
+// The child's thread has another id than the one that locked the gate, so it cannot unlock it.
+const int fork_handlers = pthread_atfork([] { pthread_rwlock_wrlock(&gate); },
+                                         [] { pthread_rwlock_unlock(&gate); }, [] { gate = kOpen; });
+
+}  // namespace
+
+ForkGuard::ForkGuard(bool wanted) : outermost_(wanted && !guarded) {
+  if (!outermost_) return;
+  pthread_rwlock_rdlock(&gate);
+  guarded = true;
+}
+
+ForkGuard::~ForkGuard() {
+  if (!outermost_) return;
+  guarded = false;
+  pthread_rwlock_unlock(&gate);
+}
+
+}  // namespace gd
