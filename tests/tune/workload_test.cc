@@ -29,6 +29,8 @@ TEST(Workload, ReadsColumnsByName) {
       read("\xEF\xBB\xBFShapes of 2026\r\n\r\nK;Batch Size;n;M;Class;note;DType\r\n3;4;2;1;tiny;x;BF16\r\n"),
       "tiny:1,2,3,4,bf16 ");
   EXPECT_EQ(read("m,n,k,trans_a,trans_b\n1,2,3,0,1\n4,5,6,T,N\n", "f32"), ":1,2,3,1,f32,NT :4,5,6,1,f32,TN ");
+  for (const std::string names : {"TransposeA,TransposeB", "TA,TB", "a_t,b_t"})
+    EXPECT_EQ(read("m,n,k," + names + "\n1,2,3,true,true\n", "f32"), ":1,2,3,1,f32,TT ") << names;
   EXPECT_EQ(read("M,N,K,B,dtype,layout\n1,2,3,1,f16,NT,bias\n"), ":1,2,3,1,f16,NT,bias ");
   EXPECT_EQ(read("calls,problem\n9,\"1,2,3,1,f64,TT\"\n"), ":1,2,3,1,f64,TT ");
 }
