@@ -9,6 +9,18 @@ int alignment(DType type, int64_t ld, int64_t batch_stride) {
   return 1 << std::countr_zero(static_cast<uint64_t>(ld | batch_stride) * size_of(type) | kFullAlignment);
 }
 
+// A batch that shares B is one taller product, if its rows of A and of C are evenly spaced.
+void fold_batch_into_rows(Problem& p, Strides& s) {
+  if (p.batch == 1 || s.batch_b != 0 || p.trans_a || p.bias == Bias::kRow || p.row_scale) return;
+  const int64_t lda = p.m == 1 ? s.batch_a : s.lda;
+  const int64_t ldc = p.m == 1 ? s.batch_c : s.ldc;
+  if (lda < p.k || ldc < p.n || s.batch_a != p.m * lda || s.batch_c != p.m * ldc) return;
+  s.lda = lda;
+  s.ldc = ldc;
+  p.m *= p.batch;
+  p.batch = 1;
+}
+
 Scalar make_scalar(double value, DType out) {
   return {value, static_cast<float>(value),
           out == DType::kI32 ? static_cast<uint32_t>(static_cast<int64_t>(value)) : 0};
@@ -16,7 +28,8 @@ Scalar make_scalar(double value, DType out) {
 
 }  // namespace
 
-Call::Call(const Problem& problem, const Strides& given) : problem(problem), strides(given) {
+Call::Call(const Problem& given, const Strides& given_strides) : problem(given), strides(given_strides) {
+  fold_batch_into_rows(problem, strides);
   if (problem.batch == 1) strides.batch_a = strides.batch_b = strides.batch_c = 0;
   align_a = alignment(problem.a_type, strides.lda, strides.batch_a);
   align_b = alignment(problem.b_type, strides.ldb, strides.batch_b);

@@ -13,7 +13,7 @@ inline constexpr int kFullAlignment = 16;
 // All that a plan may assume about its operands.
 struct Call {
   // It assumes that each pointer is as well aligned as the operand's strides.
-  Call(const Problem& problem, const Strides& strides);
+  Call(const Problem& given, const Strides& given_strides);
 
   Problem problem;
   Strides strides;  // the batch strides are 0 in a batch of one

@@ -1,10 +1,17 @@
 #include "backends/cuda/checked_plan.h"
 
+#include <cmath>
+
 namespace gd::cuda {
 namespace {
 
 bool is_aligned(const void* pointer, size_t alignment) {
   return (reinterpret_cast<uintptr_t>(pointer) & (alignment - 1)) == 0;
+}
+
+// With f16 sums, cuBLASLt takes alpha and beta as f16 too.
+bool fits_f16(double scalar) {
+  return scalar == 0 || (std::abs(scalar) >= 0x1p-14 && std::abs(scalar) <= 65504);
 }
 
 }  // namespace
@@ -27,6 +34,8 @@ unsigned CheckedPlan::shortfall(const Operands& operands) const {
       (p.column_scale && !is_aligned(operands.column_scale, kFullAlignment))) {
     bits |= kVectors;
   }
+  if (p.precision == Precision::kAccumulateF16 && !(fits_f16(operands.alpha) && fits_f16(operands.beta)))
+    bits |= kScalars;
   return bits;
 }
 
@@ -37,6 +46,7 @@ absl::StatusOr<const Plan*> CheckedPlan::make_plan(unsigned shortfall) const {
     if ((shortfall & kA) != 0) actual.align_a = actual.input_size();
     if ((shortfall & kB) != 0) actual.align_b = actual.input_size();
     if ((shortfall & kC) != 0) actual.align_c = size_of(actual.problem.out_type);
+    if ((shortfall & kScalars) != 0) actual.problem.precision = Precision::kExact;
     actual.vectors_aligned = (shortfall & kVectors) == 0;
     GD_ASSIGN_OR_RETURN(owned_[shortfall], replan_(actual));
     plans_[shortfall].store(owned_[shortfall].get(), std::memory_order_release);

@@ -23,8 +23,8 @@ class CheckedPlan : public Plan {
   size_t workspace_bytes() const override { return owned_[0]->workspace_bytes(); }
 
  private:
-  // One bit for each kind of pointer that falls short.
-  enum Shortfall : unsigned { kA = 1, kB = 2, kC = 4, kVectors = 8, kCases = 16 };
+  // One bit for each kind of pointer that falls short, and one for an alpha or beta that f16 cannot hold.
+  enum Shortfall : unsigned { kA = 1, kB = 2, kC = 4, kVectors = 8, kScalars = 16, kCases = 32 };
 
   unsigned shortfall(const Operands& operands) const;
   absl::StatusOr<const Plan*> make_plan(unsigned shortfall) const;

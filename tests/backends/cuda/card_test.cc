@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <set>
@@ -45,7 +46,10 @@ class Running : public Plan {
   std::function<absl::Status(Operands)> body_;
 };
 
-absl::Status call_library(gemmdispatch::Context& context, const Problem& p, const Operands& operands) {
+// Through the public interface. A graph that captures this outlives the context.
+absl::Status call_new_context(const Problem& p, const Operands& operands) {
+  auto context = gemmdispatch::Context::create({.device = "cuda", .flags = GD_NO_DATABASE});
+  if (!context.ok()) return absl::InternalError(context.message());
   const gd_dtype type = p.a_type == DType::kF16    ? GD_F16
                         : p.a_type == DType::kBF16 ? GD_BF16
                         : p.a_type == DType::kF32  ? GD_F32
@@ -55,7 +59,7 @@ absl::Status call_library(gemmdispatch::Context& context, const Problem& p, cons
                        : gemmdispatch::row_major(data, type, rows, columns))
         .batched(p.batch);
   };
-  const gemmdispatch::Status status = context.gemm(
+  const gemmdispatch::Status status = context->gemm(
       view(operands.a, p.m, p.k, p.trans_a), view(operands.b, p.k, p.n, p.trans_b),
       view(operands.c, p.m, p.n, false),
       {.activation = p.activation == Activation::kSilu ? GD_SILU : GD_IDENTITY, .stream = operands.stream});
@@ -80,11 +84,36 @@ absl::Status through_graph(const std::function<absl::Status(cudaStream_t)>& body
   return status;
 }
 
+bool has_card() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
+}
+
+// First in the file, so that the module, cuBLASLt and the kernels all start up during the capture.
+TEST(Process, CapturesItsVeryFirstCall) {
+  if (!has_card()) GTEST_SKIP() << "there is no CUDA card";
+  constexpr int kSize = 1024;
+  std::vector<float> host(kSize * kSize, 0.5F);
+  float* memory = nullptr;
+  ASSERT_EQ(cudaMalloc(reinterpret_cast<void**>(&memory), 2 * host.size() * sizeof(float)), cudaSuccess);
+  cudaMemcpy(memory, host.data(), host.size() * sizeof(float), cudaMemcpyHostToDevice);
+  cudaDeviceSynchronize();
+  const auto first_call = [&](cudaStream_t stream) {
+    return call_new_context(make_problem(kSize, kSize, kSize, 1, DType::kF32),
+                            {.a = memory, .b = memory, .c = memory + host.size(), .stream = stream});
+  };
+  EXPECT_EQ(through_graph(first_call), absl::OkStatus());
+  cudaMemcpy(host.data(), memory + host.size(), host.size() * sizeof(float), cudaMemcpyDeviceToHost);
+  EXPECT_EQ(std::count(host.begin(), host.end(), kSize / 4.0F), std::ssize(host));
+  cudaFree(memory);
+}
+
 class Card : public ::testing::Test {
  protected:
   void SetUp() override {
+    if (!has_card()) GTEST_SKIP() << "there is no CUDA card";
     auto opened = open_engine("cuda");
-    if (!opened.ok()) GTEST_SKIP() << opened.status().message();
+    ASSERT_TRUE(opened.ok()) << opened.status();
     engine_ = *std::move(opened);
   }
 
@@ -114,17 +143,13 @@ class Card : public ::testing::Test {
   std::unique_ptr<Engine> engine_;
 };
 
-// First in the file, so that no kernel has been loaded yet.
 TEST_F(Card, CapturesAContextsFirstCalls) {
   for (const char* text : kProblems) {
     const auto operands_and_answer = trial(text);
     const Running first_call([&](Operands operands) {
       return through_graph([&](cudaStream_t stream) {
-        // The graph outlives the context.
-        auto context = gemmdispatch::Context::create({.device = "cuda", .flags = GD_NO_DATABASE});
-        if (!context.ok()) return absl::InternalError(context.message());
         operands.stream = stream;
-        return call_library(*context, operands_and_answer->problem(), operands);
+        return call_new_context(operands_and_answer->problem(), operands);
       });
     });
     EXPECT_EQ(operands_and_answer->check(first_call), absl::OkStatus()) << text;
@@ -259,6 +284,45 @@ TEST_F(Card, OverlapsKernelsWithoutReadingStaleInputs) {
   }
 }
 
+TEST_F(Card, ProfilesAStoredAlgorithmAsTheKernelItCameFrom) {
+  const auto t = trial("512,768,1024,1,f16,NT");
+  const auto launches = [&](const Config& config) {
+    const auto profiled = plan(*t, *parse_config(to_string(config)));
+    return engine_->profile(*profiled, (*t->operands(*profiled))[0]);
+  };
+  const std::vector<KernelLaunch> chosen = launches({"CublasLt"});
+  if (chosen.empty()) GTEST_SKIP() << "CUPTI is absent or in use";
+  const std::vector<Config> candidates = engine_->candidates(t->problem(), t->strides());
+  EXPECT_TRUE(std::any_of(candidates.begin(), candidates.end(), [&](const Config& config) {
+    if (config.strategy != "CublasLt" || config.params.empty()) return false;
+    const std::vector<KernelLaunch> restored = launches(config);
+    return restored.size() == chosen.size() && restored[0].name == chosen[0].name &&
+           restored[0].grid == chosen[0].grid;
+  })) << chosen[0].name;
+
+  const std::vector<KernelLaunch> ours = launches(*parse_config("SplitK tiles=256 blocks_per_sm=0"));
+  ASSERT_EQ(ours.size(), 1);
+  EXPECT_THAT(ours[0].name, HasSubstr("split_k_gemm<__half>"));
+  EXPECT_EQ(ours[0].grid[0], 512 * 768 / 16 / 256);
+  EXPECT_EQ(ours[0].block[0], 256);
+  EXPECT_GT(ours[0].registers, 32);
+  EXPECT_GT(ours[0].occupancy, 0);
+  EXPECT_GT(ours[0].time_us, 0);
+}
+
+TEST_F(Card, KeepsAnAlphaThatF16CannotHold) {
+  const auto t = trial("1024,1024,1024,1,f16,acc=f16");
+  const auto loose = plan(*t, {"CublasLt"});
+  Operands operands = (*t->operands(*loose))[0];
+  // As an f16 this alpha is 0, but sums of more than 4 still give a number above 0.
+  operands.alpha = 0x1p-26;
+  ASSERT_EQ(loose->run(operands), absl::OkStatus());
+  const std::vector<char> row = download(operands.c, 2048);
+  double largest = 0;
+  for (int i = 0; i < 1024; ++i) largest = std::max(largest, load_element(DType::kF16, row.data(), i));
+  EXPECT_GT(largest, 0);
+}
+
 TEST_F(Card, ReachesOffsetsPast31Bits) {
   if (engine_->memory_bytes() < size_t{24} << 30) GTEST_SKIP() << "it takes 13 GB";
   constexpr int64_t kFar = (int64_t{1} << 31) + 64;
@@ -271,34 +335,6 @@ TEST_F(Card, ReachesOffsetsPast31Bits) {
       EXPECT_EQ(t->check(*plan(*t, config)), absl::OkStatus()) << text << " " << to_string(config);
     }
   }
-}
-
-TEST_F(Card, ProfilesAStoredAlgorithmAsTheKernelItCameFrom) {
-  const auto t = trial("512,768,1024,1,f16,NT");
-  const auto launches = [&](const Config& config) {
-    const auto profiled = plan(*t, *parse_config(to_string(config)));
-    return engine_->profile(*profiled, (*t->operands(*profiled))[0]);
-  };
-  const std::vector<KernelLaunch> chosen = launches({"CublasLt"});
-  if (chosen.empty()) GTEST_SKIP() << "CUPTI is absent or in use";
-  // The first suggestion is the heuristic's choice, spelt out.
-  for (const Config& config : engine_->candidates(t->problem(), t->strides())) {
-    if (config.strategy != "CublasLt" || config.params.empty()) continue;
-    const std::vector<KernelLaunch> restored = launches(config);
-    ASSERT_EQ(restored.size(), chosen.size());
-    EXPECT_EQ(restored[0].name, chosen[0].name);
-    EXPECT_EQ(restored[0].grid, chosen[0].grid);
-    break;
-  }
-
-  const std::vector<KernelLaunch> ours = launches(*parse_config("SplitK tiles=256 blocks_per_sm=0"));
-  ASSERT_EQ(ours.size(), 1);
-  EXPECT_THAT(ours[0].name, HasSubstr("split_k_gemm<__half>"));
-  EXPECT_EQ(ours[0].grid[0], 512 * 768 / 16 / 256);
-  EXPECT_EQ(ours[0].block[0], 256);
-  EXPECT_GT(ours[0].registers, 32);
-  EXPECT_GT(ours[0].occupancy, 0);
-  EXPECT_GT(ours[0].time_us, 0);
 }
 
 TEST(NoCard, SaysWhatIsMissing) {

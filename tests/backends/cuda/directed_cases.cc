@@ -10,6 +10,7 @@ namespace {
 struct Directed {
   std::string problem;
   std::string config;
+  Strides strides{};  // dense unless given
 };
 
 std::string warpgroup(int tile_m, int tile_n, int splits, int stages) {
@@ -48,18 +49,28 @@ std::vector<Directed> directed_cases(const std::string& padded) {
   cases.push_back({"600,40,64,1,f16,NT,out=f32,bias=row,relu", warpgroup(64, 32, 1, 4)});  // more than a band
   // Panels along the batch, M and N, with a ragged last one, copied out and finished.
   for (const char* problem :
-       {"33,129,5,70,f16,beta", "1100,517,3,1,bf16,NT,beta", "530,777,3,1,f32,TN,bias,silu",
+       {"33,129,5,151,f16,beta", "1100,517,3,1,bf16,NT,beta", "530,777,3,1,f32,TN,bias,silu",
         "520,530,17,1,i8,out=f32,row_scale,col_scale,bias=row"}) {
     cases.push_back({problem, padded + " fuse=1 scratch_mb=1"});
   }
+  cases.push_back({"40,50,12001,1,bf16,NT", padded + " fuse=1 scratch_mb=1"});  // panels under 256 wide
+  // Items of B that overlap by just so much that one block's columns of them would be contiguous.
+  cases.push_back({"2,300,3,8,f32,NT",
+                   "Staged block_kb=32 prefetch=1 threads=64 tile_m=4 tile_n=1",
+                   {3, 3, 300, 6, 768, 600}});
+  // A batch that shares B becomes rows.
+  cases.push_back(
+      {"1,40,64,5,f16,NT,broadcast_b", "Dot prefetch=1 threads=64 lanes=16", {64, 64, 40, 72, 0, 41}});
   return cases;
 }
 
 absl::Status run(const Engine& engine, bool host_memory, const Directed& directed) {
   GD_ASSIGN_OR_RETURN(const Problem problem, parse_problem(directed.problem));
   GD_ASSIGN_OR_RETURN(const Config config, parse_config(directed.config));
-  const Case call{
-      .problem = problem, .strides = dense_strides(problem), .beta = problem.reads_c ? 1.0 : 0.0, .seed = 1};
+  const Case call{.problem = problem,
+                  .strides = directed.strides == Strides{} ? dense_strides(problem) : directed.strides,
+                  .beta = problem.reads_c ? 1.0 : 0.0,
+                  .seed = 1};
   GD_ASSIGN_OR_RETURN(const Rig rig, Rig::create(engine, host_memory, call));
   GD_ASSIGN_OR_RETURN(const auto plan, engine.plan(problem, call.strides, config));
   return rig.check(*plan);

@@ -115,7 +115,7 @@ TEST(LtDescriptors, SwapTheOperandsInEachLayout) {
 }
 
 TEST(LtDescriptors, SwapBatchStridesAndAlignmentsToo) {
-  LtDescriptors d = *LtDescriptors::create(call_of("2,8,6,9,f16,broadcast_b"));
+  LtDescriptors d = *LtDescriptors::create(call_of("2,8,6,9,f16,broadcast_b,bias=row"));
   const auto stride = CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET;
   EXPECT_EQ(read<int64_t>(cublasLtMatrixLayoutGetAttribute, d.a, stride), 0);
   EXPECT_EQ(read<int64_t>(cublasLtMatrixLayoutGetAttribute, d.b, stride), 12);

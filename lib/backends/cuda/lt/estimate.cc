@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cuda/lt/descriptors.h"
 #include "backends/cuda/method.h"
 #include "core/arithmetic.h"
 
@@ -28,7 +29,8 @@ constexpr Family kBytes{3.0, 0.46, 2.0, 2500, 0.31};
 Family family_of(const Call& call) {
   if (call.input_size() == 1) return kBytes;
   if (call.input_size() == 8) return kDouble;
-  const int alignment = std::min({call.align_a, call.align_b, call.align_c});
+  // Rows that start on 16 bytes but do not end there also get its slower kernels.
+  const int alignment = std::min({call.align_a, call.align_b, call.align_c, is_fully_aligned(call) ? 16 : 8});
   if (call.input_size() == 2)
     return alignment == kFullAlignment ? kAligned16 : alignment > 2 ? kEven16 : kOdd16;
   if (call.problem.precision != Precision::kTf32) return kSingle;

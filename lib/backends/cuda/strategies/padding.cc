@@ -8,7 +8,8 @@
 namespace gd::cuda {
 namespace {
 
-constexpr int64_t kCut = 256;
+// Cuts fall on whole tiles, unless K is so long that only narrower panels fit.
+constexpr int64_t kCuts[] = {256, kFullAlignment};
 
 // Gives an operand of `rows` by `columns` its strides in scratch, and returns its bytes.
 int64_t place_in_scratch(int64_t rows, int64_t columns, DType type, int64_t batch, bool broadcast,
@@ -106,22 +107,25 @@ std::optional<Extent> choose_panels(const Call& call, const PaddingRules& rules,
     count += count / 4 + 1;
     return std::min(size, round_up(ceil_div(size, count), unit));
   };
-  while (largest_scratch(call, full, rules) > bytes) {
-    // Cutting M does nothing for a panel that copies only B, and the other way round.
-    const Panel panel = pad_panel(call, full, rules);
-    const int64_t by_m = full.m > kCut ? panel.a_bytes + panel.c_bytes + full.m : 0;
-    const int64_t by_n = full.n > kCut ? panel.b_bytes + panel.c_bytes + full.n : 0;
-    if (full.batch > 1) {
-      full.batch = cut(p.batch, 1, cuts.batch);
-    } else if (by_m > by_n) {
-      full.m = cut(p.m, kCut, cuts.m);
-    } else if (by_n > 0) {
-      full.n = cut(p.n, kCut, cuts.n);
-    } else {
-      return std::nullopt;
+  for (const int64_t unit : kCuts) {
+    while (true) {
+      if (largest_scratch(call, full, rules) <= bytes) return full;
+      // Cutting M does nothing for a panel that copies only B, and the other way round.
+      const Panel panel = pad_panel(call, full, rules);
+      const int64_t by_m = full.m > unit ? panel.a_bytes + panel.c_bytes + full.m : 0;
+      const int64_t by_n = full.n > unit ? panel.b_bytes + panel.c_bytes + full.n : 0;
+      if (full.batch > 1) {
+        full.batch = cut(p.batch, 1, cuts.batch);
+      } else if (by_m > by_n) {
+        full.m = cut(p.m, unit, cuts.m);
+      } else if (by_n > 0) {
+        full.n = cut(p.n, unit, cuts.n);
+      } else {
+        break;
+      }
     }
   }
-  return full;
+  return std::nullopt;
 }
 
 }  // namespace gd::cuda

@@ -40,7 +40,7 @@ struct Extent {
 Panel pad_panel(const Call& call, const Extent& extent, const PaddingRules& rules);
 
 // The largest panels whose scratch fits in `bytes`; none if even the smallest does not. K is never cut, so
-// that sums are rounded once. Cuts fall on multiples of 256, so that only the last panel has a ragged edge:
+// that sums are rounded once. Cuts fall on multiples of 16, so that only the last panel has a ragged edge:
 // an odd N is in effect peeled off, and the rest of an aligned B is not copied.
 std::optional<Extent> choose_panels(const Call& call, const PaddingRules& rules, int64_t bytes);
 

@@ -42,8 +42,9 @@ StagedInput lay_out(const Input& input, int size, int64_t k, int64_t places, int
   const int64_t rows = input.along_k ? places : k;
   const int64_t row_bytes = (input.along_k ? k : places) * size;
   if (input.item_pitch == 0) items = 1;
-  const bool contiguous =
-      (rows == 1 || input.row_pitch == row_bytes) && (items == 1 || input.item_pitch == rows * row_bytes);
+  // The last block may have fewer places, and its items would then not touch.
+  const bool items_touch = places == input.side && input.item_pitch == rows * row_bytes;
+  const bool contiguous = (rows == 1 || input.row_pitch == row_bytes) && (items == 1 || items_touch);
 
   StagedInput layout{.copy = contiguous ? StagedInput::kFlat : StagedInput::kElements,
                      .offset = end,
