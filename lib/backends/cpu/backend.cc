@@ -79,6 +79,10 @@ class CpuEngine final : public Engine {
     return absl::OkStatus();
   }
 
+  std::string packed_layout() const override {
+    return absl::StrCat("cpu ", device_.family, " v", kWeightsVersion);
+  }
+
   absl::StatusOr<Buffer> allocate(size_t bytes) const override {
     void* memory = map_memory(bytes);
     if (memory == nullptr)

@@ -52,6 +52,7 @@ class BlockedPlan final : public Plan, PlanBasis {
       : PlanBasis(basis), set_(*blocking.set), routines_(machine->routines(set_.sum_type)) {
     blocking.pack_a != nullptr ? read_a_packed(sweep_, set_, blocking.a_stride)
                                : read_a_in_place(sweep_, set_, product.a);
+    sweep_.b_ahead = schedule.prefetch;
     if (weights) {
       read_b_packed(sweep_, set_, weights->panel_stride());
       // Blocks begin at whole panels and steps, for which these strides are exact.

@@ -15,14 +15,17 @@ constexpr double kForkCycles = 1500;  // to hand out tasks and see them end
 constexpr double kOfferCycles = 150;  // more for each further thread
 constexpr double kBlockedCallCycles = 100;
 constexpr double kBlockCycles = 40;
+constexpr int64_t kSmallestL1 = 32 << 10;
 
-double one_tile_cycles(const KernelSet& set, double rows, double vectors, double steps) {
+// One operand comes from L2, and its loads cost more.
+double one_tile_cycles(const KernelSet& set, double rows, double vectors, double steps, bool a_is_far) {
   const double sums = rows * vectors, multiplies = sums * set.multiplies, loads = rows + vectors;
   const double widening = set.widens_b ? vectors : 0;
-  const double step = std::max({kMultiplyAddLatency, multiplies / 2 + widening / 8, loads * 0.6,
-                                (multiplies + loads + widening + 3) / kInstructionsPerCycle}) +
-                      loads / 16;
-  const double store = set.form == Form::kDot ? 14 + sums + rows : 8 + sums;
+  const double step =
+      std::max({kMultiplyAddLatency, multiplies / 2 + widening / 8, loads * 0.6,
+                (multiplies + loads + widening + 3) / kInstructionsPerCycle}) +
+      (a_is_far ? rows / 5 + vectors / 8 : rows / 7 + vectors / (set.form == Form::kDot ? 3 : 4));
+  const double store = set.form == Form::kDot ? 14 + sums + rows : 16 + sums;
   return steps * step + store;
 }
 
@@ -30,16 +33,19 @@ double one_tile_cycles(const KernelSet& set, double rows, double vectors, double
 double bytes_per_cycle(const Machine& machine, double own, double total) {
   if (own <= machine.l1) return 128;
   if (own <= machine.l2 * 0.75) return 48;
-  return total <= machine.l3 ? 22 : 9;
+  return total <= machine.l3 / 8 ? 22 : total <= machine.l3 ? 14 : 7;
 }
 
 // Work and memory traffic overlap, but never fully.
 double overlapped(double a, double b) { return std::max(a, b) + std::min(a, b) / 4; }
 
-double packing_cycles(const Machine& machine, const OperandFormat& format, bool transposes, double lines,
-                      double k) {
-  const double vectors = lines * k * format.element_bytes / machine.kernels->vector_bytes;
-  return 20 + (transposes ? 30 + vectors * 3 : vectors * 1.5);
+double packing_cycles(const Machine& machine, const OperandFormat& format, bool transposes, int64_t lines,
+                      int64_t k) {
+  const int64_t lanes = machine.kernels->vector_bytes / format.element_bytes;
+  if (!transposes) return 20 + lines * (3 + ceil_div(k, lanes) * 1.5);
+  // It works on whole squares, however little of one is filled.
+  return 30 + round_up(lines, std::min<int64_t>(lanes, machine.kernels->vector_bytes / 4)) *
+                  ceil_div(k, lanes) * 3.0;
 }
 
 // One item's share for one task.
@@ -47,7 +53,8 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
                    double bandwidth) {
   const double m = b.m.share, n = b.n.share, k = b.k.share;
   double a_bytes = m * k * size_of(p.a.type), b_bytes = k * n * size_of(p.b.type);
-  const double c_bytes = m * n * size_of(p.out_type);
+  // Whole rows of C are written faster than pieces of them.
+  const double c_bytes = m * n * size_of(p.out_type) * (b.nc < p.n ? 1.2 : 1);
   const KernelSet& set = *b.set;
   const bool dot = set.form == Form::kDot;
   const int64_t k_blocks = std::max<int64_t>(ceil_div(b.k.share, std::max<int64_t>(b.kc, 1)), 1);
@@ -56,7 +63,7 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   double compute =
       k_blocks * tile_cycles(set, b.mr, b.nr, b.m.share, b.n.share, ceil_div(b.k.share, k_blocks));
   if (s.kind == Kind::kTiny) {
-    if (b.pack_b != nullptr) compute += packing_cycles(machine, set.b, true, round_up(p.n, set.lanes), k);
+    if (b.pack_b != nullptr) compute += 5 * set.lanes * ceil_div(p.n, set.lanes) * ceil_div(p.k, set.lanes);
     return overlapped(compute, (a_bytes + b_bytes + c_bytes) / bandwidth);
   }
   compute += kBlockCycles * k_blocks * n_blocks * m_blocks;
@@ -74,20 +81,22 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   } else {
     streamed += a_bytes;
     // A tile of a transposed A uses a part of each cache line, and lines far apart.
-    if (!p.a.k_contiguous() && p.a.k_stride > 256 && a_bytes > machine.l1) compute *= 1.15;
+    if (!p.a.k_contiguous() && p.a.k_stride > 256 && a_bytes > machine.l1) {
+      compute *= p.a.k_stride % 1024 == 0 ? 1.12 : 1.02;
+    }
   }
   if (b.pack_b != nullptr) {
-    const double lines = round_up(b.n.share, set.lanes);
-    packing +=
-        ceil_div(b.m.share, b.band) *
-        overlapped(packing_cycles(machine, set.b, dot != p.b.k_contiguous(), lines, k), b_bytes / bandwidth);
+    const int64_t lines = round_up(b.n.share, set.lanes);
+    packing += ceil_div(b.m.share, b.band) *
+               overlapped(packing_cycles(machine, set.b, dot != p.b.k_contiguous(), lines, k),
+                          1.5 * b_bytes / bandwidth);
   } else {
     streamed += b_bytes;
     // Rows of the caller's B that outgrow L1 are fetched less well than panels are.
-    if (!dot && !p.packed && b_bytes > machine.l1 && p.b.k_stride > 256) compute *= 1.08;
+    if (!dot && !p.packed && b_bytes > machine.l1 && p.b.k_stride > 256) compute *= 1.03;
   }
   // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
-  if (dot && std::min(a_bytes, b_bytes) > machine.l1 / 2) compute *= 1.1;
+  if (dot && std::min(a_bytes, b_bytes) > machine.l1 / 2) compute *= 1.05;
   return packing + overlapped(compute, streamed / bandwidth);
 }
 
@@ -97,9 +106,10 @@ double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, i
                    int64_t depth) {
   const double steps = ceil_div(depth, set.depth);
   const int64_t whole = rows / mr, rest = rows % mr;
+  const bool a_is_far = set.form == Form::kDot && rows * depth * set.a.element_bytes > kSmallestL1;
   const auto strip = [&](int vectors) {
-    return whole * one_tile_cycles(set, mr, vectors, steps) +
-           (rest > 0 ? one_tile_cycles(set, rest, vectors, steps) : 0);
+    return whole * one_tile_cycles(set, mr, vectors, steps, a_is_far) +
+           (rest > 0 ? one_tile_cycles(set, rest, vectors, steps, a_is_far) : 0);
   };
   double cycles = columns / nr * strip(nr / set.lanes);
   for_each_column_run(set, mr, nr, columns % nr,
@@ -119,7 +129,8 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   double task = 0;
   if (s.kind == Kind::kShuffle) {
     const double vectors = ceil_div(p.batch > 1 ? b.batch.share : b.m.share, b.mr);
-    task = overlapped(vectors * (2 + p.k), own / bandwidth);
+    const bool gathers_b = p.k * p.n * size_of(p.b.type) > machine.kernels->vector_bytes;
+    task = overlapped(vectors * (1.5 + p.k * 0.6), own / bandwidth) + (gathers_b ? 40 * p.k : 0);
   } else {
     task = b.batch.share * item_cycles(machine, p, s, b, bandwidth) +
            (is_blocked(s.kind) ? kBlockedCallCycles : 10);

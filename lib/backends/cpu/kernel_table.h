@@ -11,7 +11,7 @@
 
 namespace gd::cpu {
 
-inline constexpr int kMaxRows = 8;     // of a tile; more would not leave x86 a register for each row's offset
+inline constexpr int kMaxRows = 16;    // of a tile
 inline constexpr int kMaxVectors = 8;  // across a tile
 inline constexpr int kMaxShuffleK = 8;
 inline constexpr int kMaxVectorBytes = 64;
@@ -24,6 +24,7 @@ struct Sweep {
   int64_t b_vector, b_step;  // to the tile's next vector of B, and to the next step along K
   int64_t c_row;
   int64_t a_next, b_next, c_next;  // to the next tile
+  int64_t b_ahead;                 // each read of B asks the cache for what lies this far on; 0 for none
   int last_lanes;                  // columns of C that the tile's last vector holds
   bool b_padded;                   // whole vectors of B may be read, however few lanes count
 };

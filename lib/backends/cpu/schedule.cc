@@ -25,8 +25,10 @@ constexpr Field kFields[] = {
     {"kc", &Schedule::kc, 1, kMaxBlock},
     {"order", &Schedule::order, 0, 1},
     {"swap", &Schedule::swap, 0, 1},
+
     {"split_n", &Schedule::split_n, 1, kMaxSplit},
     {"split_k", &Schedule::split_k, 1, kMaxSplit},
+    {"prefetch", &Schedule::prefetch, 0, kMaxBlock},
 };
 
 }  // namespace
@@ -36,6 +38,7 @@ std::string_view name_of(Kind kind) { return kNames[static_cast<int>(kind)]; }
 std::span<const Field> fields_of(Kind kind) {
   const std::span<const Field> all = kFields;
   if (kind == Kind::kTiny) return all.first(4);
+
   return kind == Kind::kShuffle ? all.first(2) : all;
 }
 

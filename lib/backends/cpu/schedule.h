@@ -24,6 +24,7 @@ struct Schedule {
   int64_t mc = 0, nc = 0, kc = 0;
   int64_t order = 0;
   int64_t swap = 0;
+  int64_t prefetch = 0;
   int64_t split_m = 1, split_n = 1, split_k = 1, split_batch = 1;
 };
 

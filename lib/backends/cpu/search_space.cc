@@ -83,8 +83,9 @@ class Ranking {
         s.nr = vectors * set->lanes;
         if (wide_) add_if_valid(p, with_blocks(*set, p, s));
         // Narrower vectors win a tie: they cross fewer cache lines.
-        const double cycles =
-            tile_cycles(*set, s.mr, s.nr, m, n, std::min<int64_t>(k, 512)) + set->lanes * 1e-3;
+        double cycles = tile_cycles(*set, s.mr, s.nr, m, n, std::min<int64_t>(k, 2048)) + set->lanes * 1e-3;
+        // Tiles that share a cache line of the caller's B each fetch it.
+        if (s.kind == Kind::kNative && n > 8 * s.nr && s.nr * set->b.element_bytes % 64 != 0) cycles *= 1.1;
         if (cycles < best_cycles) best_set = set, best = s, best_cycles = cycles;
       }
     }
@@ -97,25 +98,34 @@ class Ranking {
     const int64_t k = std::max<int64_t>(ceil_div(p.k, s.split_k), 1);
     const int64_t a_size = set.a.element_bytes, b_size = set.b.element_bytes, half_l2 = machine_.l2 / 2;
     const auto columns_within = [&](int64_t bytes) { return std::clamp(bytes / (s.kc * b_size), s.nr, n); };
-    const bool few_rows = m <= 8 * kMaxRows;
+    const bool few_rows = m <= 64;
 
     if (s.kind == Kind::kDot) {
       // The smaller side stays in cache, and the larger is read once.
       s.order = m <= n;
       s.kc = std::min(k, std::max<int64_t>(half_l2 / 2 / (std::min(m, n) * a_size), 1024));
       s.nc = s.order == 1 ? std::min<int64_t>(n, 256) : columns_within(half_l2);
+      // Short rows end before the hardware's prefetcher is up to speed, so ask for the next tile's.
+      const int64_t tile_bytes = s.nr * p.b.line_stride;
+      if (m > 2 && m <= 16 && p.b.k_contiguous() && n * k * b_size > machine_.l2 && tile_bytes <= machine_.l1)
+        s.prefetch = tile_bytes;
       if (!p.b.k_contiguous()) s.nc = columns_within(half_l2);
       s.mc = s.order == 1 ? std::max(half_l2 / (s.kc * a_size), s.mr) : 16 * s.mr;
     } else if (s.kind == Kind::kNative && k * p.b.k_stride > half_l2 && p.b.k_stride > 512) {
-      // A few long rows of B at a time, which the hardware's prefetchers follow.
+      // A few long rows of B at a time: more would evict each other from the caches and the TLB.
       s.order = 1;
-      s.kc = m <= s.mr ? 8 : 32;
-      s.nc = std::clamp(half_l2 / 2 / (std::min<int64_t>(m, 64) * 4), s.nr, n);
-      s.mc = 64;
+      s.kc = m <= 2 ? 16 : m <= 16 ? 64 : 256;
+      // Sums of few rows are quick to reload, so those prefetch the next tile; the others, eight steps on.
+      s.prefetch = m <= 2 ? 0 : m <= 16 ? 256 : std::min<int64_t>(8 * p.b.k_stride, 1 << 20);
+      s.mc = std::min(m, 32 * s.mr);
+      s.nc = std::clamp(half_l2 / (s.mc * 4), s.nr, n);
+
     } else {
       s.kc = std::min(
           k, p.packed && few_rows ? 16384 / a_size : 2048 / a_size * (machine_.l2 >= (1 << 20) ? 2 : 1));
-      if (!p.a.k_contiguous() && n <= 4 * s.nr) s.kc = std::min<int64_t>(s.kc, 256);
+      // A transposed A is dear to read, and a shallow block of B is wider, so A goes by fewer times.
+      if (!p.a.k_contiguous()) s.kc = std::min<int64_t>(s.kc, 1280 / a_size);
+      if (p.packed && m > 1 && m <= 32 && k * n * b_size > machine_.l2) s.prefetch = 1024;
       s.nc = columns_within(half_l2);
       s.order = n <= s.nr || (p.packed && few_rows);
       s.mc = s.order == 1 ? std::max(half_l2 / 2 / (s.kc * a_size), s.mr) : 8 * s.mr;
@@ -181,6 +191,7 @@ std::vector<int64_t> values_of(const Field& field, const Machine& machine, int t
   if (member == &Schedule::split_n) return splits(ceil_div(columns, 16));
   if (member == &Schedule::split_k) return splits(ceil_div(p.k, 64));
   if (member == &Schedule::split_batch) return splits(p.batch);
+  if (member == &Schedule::prefetch) return {0, 256, 1024, 4096, 16384, 65536};
   if (member == &Schedule::swap && !may_swap) return {0};
   return {0, 1};
 }

@@ -99,15 +99,15 @@ const char* derive_shuffle(const Machine& machine, const Product& p, const Sched
     return "Shuffle has no kernel for these types, this K or this instruction set";
   }
   const Unit unit = unit_of(p);
-  if (std::max({unit.a_size, unit.b_size, unit.c_size}) > lanes)
-    return "Shuffle needs operands of one vector";
+  const int64_t largest = std::max({unit.a_size, unit.c_size, unit.shares_b ? 0 : unit.b_size});
+  if (largest > lanes) return "Shuffle needs operands of one vector";
   const bool items_dense = p.a.item_stride == unit.a_size * size && p.c_item == unit.c_size * size &&
                            (unit.shares_b || p.b.item_stride == unit.b_size * size);
   if (!is_dense(p.a, p.m, p.k) || !is_dense(p.b, p.n, p.k) || (p.m > 1 && p.c_row != p.n * size) ||
       (p.batch > 1 && !items_dense)) {
     return "Shuffle needs dense operands";
   }
-  b.mr = std::min(unit.count, lanes / std::max({unit.a_size, unit.c_size, unit.shares_b ? 0 : unit.b_size}));
+  b.mr = std::min(unit.count, lanes / largest);
   b.m = {p.m, unit.count == p.batch ? 1 : s.split_m, b.mr};
   b.n = {p.n, 1, 1};
   b.k = {p.k, 1, 1};

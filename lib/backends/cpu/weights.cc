@@ -11,8 +11,6 @@
 namespace gd::cpu {
 namespace {
 
-// Raise it when the same header would stand for other bytes.
-constexpr int32_t kVersion = 1;
 // Few enough for their write streams to stay in the TLB, and enough to read whole cache lines of B.
 constexpr int64_t kPanelsPerTask = 16;
 
@@ -28,8 +26,14 @@ absl::StatusOr<WeightsLayout> WeightsLayout::of(const Machine& machine, const Pr
   const int32_t lanes = (*set)->lanes, depth = (*set)->depth;
   WeightsLayout layout;
   layout.set_ = *set;
-  layout.header_ = {"gdcpu-B", kVersion, static_cast<int32_t>(p.b_type), lanes, depth,
-                    p.n,       p.k,      p.broadcast_b ? 1 : p.batch};
+  layout.header_ = {"gdcpu-B",
+                    kWeightsVersion,
+                    static_cast<int32_t>(p.b_type),
+                    lanes,
+                    depth,
+                    p.n,
+                    p.k,
+                    p.broadcast_b ? 1 : p.batch};
   layout.panels_ = ceil_div(p.n, lanes);
   layout.panel_stride_ = padded_stride(round_up(p.k, depth) * lanes * size_of(p.b_type));
   return layout;
@@ -63,9 +67,9 @@ absl::Status WeightsLayout::check(const void* packed) const {
   if (std::memcmp(found.magic, header_.magic, sizeof found.magic) != 0) {
     return absl::InvalidArgumentError("B is not packed weights of the CPU back end");
   }
-  if (found.version != kVersion) {
+  if (found.version != kWeightsVersion) {
     return absl::FailedPreconditionError(absl::StrCat("the weights were packed in format ", found.version,
-                                                      ", and this library reads ", kVersion,
+                                                      ", and this library reads ", kWeightsVersion,
                                                       "; pack them again"));
   }
   if (found.type == header_.type && (found.lanes != header_.lanes || found.depth != header_.depth)) {

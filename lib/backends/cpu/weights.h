@@ -11,6 +11,9 @@
 
 namespace gd::cpu {
 
+// Raise it when the same header would stand for other bytes.
+inline constexpr int32_t kWeightsVersion = 1;
+
 class WeightsLayout {
  public:
   static constexpr int64_t kHeaderBytes = 64;

@@ -71,10 +71,16 @@ class alignas(kApart) Worker {
     return true;
   }
 
-  bool retract(Job& job) {
+  bool retract(Job& job, bool brief) {
     auto offered = reinterpret_cast<uintptr_t>(&job);
-    return mailbox_.load(std::memory_order_relaxed) == offered &&
-           mailbox_.compare_exchange_strong(offered, 0);
+    if (mailbox_.load(std::memory_order_relaxed) != offered ||
+        !mailbox_.compare_exchange_strong(offered, 0)) {
+      return false;
+    }
+    // It may be queued behind us. Finding out costs more than brief work does, so that asks only now and
+    // then.
+    if (!brief || retractions_.fetch_add(1, std::memory_order_relaxed) % 64 == 63) off_this_core([] {});
+    return true;
   }
 
   void wait_for(Job& job) const {
@@ -86,6 +92,7 @@ class alignas(kApart) Worker {
   void forget() {
     mailbox_ = 0;
     state_ = kAbsent;
+    steerable_ = false;
   }
 
  private:
@@ -99,8 +106,24 @@ class alignas(kApart) Worker {
 
   void rouse(int number) {
     const State before = state_.exchange(kAwake);
-    if (before == kAsleep) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+    if (before == kAsleep) off_this_core([&] { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); });
     if (before == kAbsent && !start(number)) state_ = kAbsent;
+  }
+
+  // Linux, in a virtual machine above all, often queues a thread behind the one that woke it and leaves it
+  // there for many milliseconds beside an idle core. So the worker is barred from our core during `action`.
+  template <class Action>
+  void off_this_core(Action action) {
+    if (!steerable_.exchange(false)) return action();
+    cpu_set_t allowed{};
+    pthread_getaffinity_np(thread_, sizeof allowed, &allowed);
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    const bool barred =
+        CPU_COUNT(&others) > 0 && pthread_setaffinity_np(thread_, sizeof others, &others) == 0;
+    action();
+    if (barred) pthread_setaffinity_np(thread_, sizeof allowed, &allowed);
+    steerable_ = true;
   }
 
   bool start(int number) {
@@ -110,12 +133,15 @@ class alignas(kApart) Worker {
     sigfillset(&blocked);
     for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t thread;
+
     const auto main = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
-    const bool started = pthread_create(&thread, nullptr, main, this) == 0;
+    const bool started = pthread_create(&thread_, nullptr, main, this) == 0;
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (started) pthread_detach(thread);
-    return started;
+    if (!started) return false;
+    pthread_detach(thread_);
+    steerable_ = true;
+    off_this_core([] {});
+    return true;
   }
 
   [[noreturn]] void serve() {
@@ -148,6 +174,9 @@ class alignas(kApart) Worker {
   std::atomic<uintptr_t> mailbox_{0};
   std::atomic<State> state_{kAbsent};
   int number_ = 0;
+  pthread_t thread_{};
+  std::atomic<bool> steerable_{false};  // the thread exists, and nobody is changing its affinity
+  std::atomic<uint32_t> retractions_{0};
   std::atomic<Clock::duration> last_missed_{};
 };
 
@@ -172,7 +201,7 @@ void run_on_pool(int threads, int64_t count, Task task, void* argument, bool bri
   task(argument, 0);
   job.take_remaining();
   for (int i = 1; i < assigned; ++i) {
-    if (!offered[i] || workers[i].retract(job)) task(argument, i);
+    if (!offered[i] || workers[i].retract(job, brief)) task(argument, i);
   }
   for (int i = 1; i < assigned; ++i) {
     if (offered[i]) workers[i].wait_for(job);

@@ -8,11 +8,17 @@
 namespace gd::cpu {
 namespace {
 
-// A tile needs registers for its sums, for its shorter side and for one element of the longer.
+// A tile needs registers for its sums, its shorter side, one element of the longer, and any product
+// that is not added at once.
 template <class Math, Form F, int Rows, int Vectors>
 constexpr bool has_tile() {
-  if (Rows * Vectors + least(Rows, Vectors) + 1 > kRegisters) return false;
-  if (F == Form::kDot) return Rows <= 6 && (Vectors & (Vectors - 1)) == 0;
+  if (Rows * Vectors + least(Rows, Vectors) + Math::kMultiplies > kRegisters) return false;
+  // Three columns are awkward to store, but let sixteen registers take four rows.
+  if (F == Form::kDot)
+    return Rows <= 6 && ((Vectors & (Vectors - 1)) == 0 || (Vectors == 3 && kRegisters == 16));
+  // Taller tiles take more work to address, and pay only by covering a tiny matrix in one call.
+  if (Rows > 8 && (Vectors > 1 || kRegisters < 32 || sizeof(typename Math::B) < 4 || Math::kGroup > 1))
+    return false;
   // Narrow vectors serve only an N that fits one.
   if (Math::kLanes < kWidth<typename Math::Scalar>) return Vectors == 1;
   return Vectors <= 4 || Vectors == 8;

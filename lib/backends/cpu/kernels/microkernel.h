@@ -13,9 +13,10 @@ GD_INLINE void accumulate(typename Math::Sum* sums, LoadA a, LoadB b) {
   constexpr bool kHoldB = Vectors <= Rows;
   constexpr int kHeld = kHoldB ? Vectors : Rows, kPassing = kHoldB ? Rows : Vectors;
   typename Math::Sum held[kHeld];
-  GD_UNROLL for (int h = 0; h < kHeld; ++h) held[h] = kHoldB ? b(h) : a(h);
+  GD_UNROLL for (int h = 0; h < kHeld; ++h) held[h] = in_register(kHoldB ? b(h) : a(h));
   GD_UNROLL for (int p = 0; p < kPassing; ++p) {
-    const auto passing = kHoldB ? a(p) : b(p);
+    auto passing = kHoldB ? a(p) : b(p);
+    if (kHeld > 1) passing = in_register(passing);
     GD_UNROLL for (int h = 0; h < kHeld; ++h) {
       auto& sum = sums[kHoldB ? p * Vectors + h : h * Vectors + p];
       sum = kHoldB ? Math::multiply_add(passing, held[h], sum) : Math::multiply_add(held[h], passing, sum);
@@ -29,17 +30,19 @@ GD_INLINE typename Math::Scalar first_sum(const char* a_row) {
   return Math::kRowHeader ? load<Scalar>(a_row - sizeof(Scalar)) : Scalar{};
 }
 
-template <class Math, int Rows, int Vectors, bool Masked>
+template <class Math, int Rows, int Vectors, bool Masked, bool Prefetches>
 GD_INLINE void outer_products(const Sweep& sweep, const char* a, const char* b, typename Math::Sum* sums) {
   using BVector = typename Math::BVector;
   const FirstLanes<BVector> last(sweep.last_lanes);
   for (int64_t k = sweep.k; k > 0; k -= Math::kGroup, a += sweep.a_step, b += sweep.b_step) {
+    const char* ahead = b + sweep.b_ahead;
     GD_UNROLL for (int phase = 0; phase < Math::kPhases; ++phase) {
       accumulate<Math, Rows, Vectors>(
           sums,
           [&](int i) { return Math::broadcast_a(a + i * sweep.a_row + phase * sizeof(typename Math::A)); },
           [&](int j) {
             const char* from = b + j * sweep.b_vector;
+            if (Prefetches && phase == 0) __builtin_prefetch(ahead + j * sweep.b_vector);
             return Math::decode_b(Masked && j == Vectors - 1 ? last.load(from) : load<BVector>(from), phase);
           });
     }
@@ -60,10 +63,13 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
     }
 
     // A B that is grouped along K has been packed, and so padded.
-    if (Math::kGroup == 1 && (kFreeMasks || (!sweep.b_padded && sweep.last_lanes < Math::kLanes))) {
-      outer_products<Math, Rows, Vectors, true>(sweep, a, b, sums);
+    const bool partial = Math::kGroup == 1 && !sweep.b_padded && sweep.last_lanes < Math::kLanes;
+    if (Math::kLanes == kWidth<Scalar> && sweep.b_ahead != 0 && !partial) {
+      outer_products<Math, Rows, Vectors, false, true>(sweep, a, b, sums);
+    } else if (partial || (Math::kGroup == 1 && kFreeMasks)) {
+      outer_products<Math, Rows, Vectors, true, false>(sweep, a, b, sums);
     } else {
-      outer_products<Math, Rows, Vectors, false>(sweep, a, b, sums);
+      outer_products<Math, Rows, Vectors, false, false>(sweep, a, b, sums);
     }
 
     Result results[Rows * Vectors];
@@ -78,6 +84,10 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
         const Result old = i % Vectors == Vectors - 1 ? last.load(place(i)) : load<Result>(place(i));
         results[i] += old * to_scalar<Scalar>(beta);
       }
+    }
+    if (!kFreeMasks && sweep.last_lanes == Math::kLanes) {
+      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(place(i), results[i]);
+      continue;
     }
     GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
       i % Vectors == Vectors - 1 ? last.store(place(i), results[i]) : store(place(i), results[i]);
@@ -100,11 +110,18 @@ void dot_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b,
 
     const char *a_now = a, *b_now = b;
     int64_t k = sweep.k;
-    for (; k >= kDepth; k -= kDepth, a_now += sizeof(AVector), b_now += sizeof(BVector)) {
-      accumulate<Math, Rows, Columns>(
-          sums, [&](int i) { return load<Sum>(a_now + i * sweep.a_row); },
-          [&](int j) { return Math::decode_b(load<BVector>(b_now + j * sweep.b_vector), 0); });
-    }
+    const auto whole_steps = [&](bool prefetches) __attribute__((always_inline)) {
+      for (; k >= kDepth; k -= kDepth, a_now += sizeof(AVector), b_now += sizeof(BVector)) {
+        const char* ahead = b_now + sweep.b_ahead;
+        accumulate<Math, Rows, Columns>(
+            sums, [&](int i) { return load<Sum>(a_now + i * sweep.a_row); },
+            [&](int j) {
+              if (prefetches) __builtin_prefetch(ahead + j * sweep.b_vector, 0, /*into L2*/ 2);
+              return Math::decode_b(load<BVector>(b_now + j * sweep.b_vector), 0);
+            });
+      }
+    };
+    sweep.b_ahead != 0 ? whole_steps(true) : whole_steps(false);
     if (k > 0) {
       const FirstLanes<AVector> a_tail(k);
       const FirstLanes<BVector> b_tail(k);
@@ -114,7 +131,7 @@ void dot_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b,
     }
 
     add_lanes<Rows * Columns>(sums);
-    constexpr int kPiece = least(Columns, Math::kLanes);
+    constexpr int kPiece = least(Columns & -Columns, Math::kLanes);
     using Piece = Vec<Scalar, kPiece>;
     const int64_t c_row = sweep.c_row;
     GD_UNROLL for (int i = 0; i < Rows * Columns; i += kPiece) {

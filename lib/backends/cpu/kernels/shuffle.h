@@ -13,7 +13,8 @@ void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const 
                     double alpha, double beta) {
   using V = Vec<T, kWidth<T>>;
   using Indices = Vec<int32_t, kWidth<int32_t>>;
-  const FirstLanes<V> a_lanes(shuffle.a_lanes), b_lanes(shuffle.b_lanes), c_lanes(shuffle.c_lanes);
+  const FirstLanes<V> a_lanes(shuffle.a_lanes), b_lanes(least(shuffle.b_lanes, kWidth<T>)),
+      c_lanes(shuffle.c_lanes);
   const int64_t a_next = shuffle.a_next, b_next = shuffle.b_next, c_next = shuffle.c_next;
   Indices a_index[K], b_index[K];
   GD_UNROLL for (int k = 0; k < K; ++k) {
@@ -21,28 +22,35 @@ void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const 
     b_index[k] = load<Indices>(shuffle.b_index[k]);
   }
 
-  V b_terms[K];
-  const auto arrange_b = [&] {
-    const V values = b_lanes.load(b);
+  V b_terms[K] = {};
+  const auto arrange_b = [&](V values) {
     GD_UNROLL for (int k = 0; k < K; ++k) b_terms[k] = permute_words(values, b_index[k]);
   };
-  const auto multiply = [&] {
-    const V values = a_lanes.load(a);
+  const auto multiply = [&](V values) {
     V sum = permute_words(values, a_index[0]) * b_terms[0];
     GD_UNROLL for (int k = 1; k < K; ++k) sum += permute_words(values, a_index[k]) * b_terms[k];
-    sum *= static_cast<T>(alpha);
+    return sum * static_cast<T>(alpha);
+  };
+  if (shuffle.b_lanes > kWidth<T>) {  // only a B that all share
+    GD_UNROLL for (int k = 0; k < K; ++k) {
+      Indices words{};
+      for (int i = 0; i < kWidth<int32_t>; ++i) words[i] = load<int32_t>(b + 4 * shuffle.b_index[k][i]);
+      b_terms[k] = as<V>(words);
+    }
+  } else if (b_next == 0) {
+    arrange_b(b_lanes.load(b));
+  }
+
+  // Far from the end, a whole vector reaches only into later products, which then write over the excess.
+  for (; !kFreeMasks && beta == 0 && count > kWidth<T>; --count, a += a_next, b += b_next, c += c_next) {
+    if (b_next != 0) arrange_b(load<V>(b));
+    store(c, multiply(load<V>(a)));
+  }
+  for (; count > 0; --count, a += a_next, b += b_next, c += c_next) {
+    if (b_next != 0) arrange_b(b_lanes.load(b));
+    V sum = multiply(a_lanes.load(a));
     if (beta != 0) sum += c_lanes.load(c) * static_cast<T>(beta);
     c_lanes.store(c, sum);
-  };
-
-  if (b_next == 0) {
-    arrange_b();
-    for (; count > 0; --count, a += a_next, c += c_next) multiply();
-  } else {
-    for (; count > 0; --count, a += a_next, b += b_next, c += c_next) {
-      arrange_b();
-      multiply();
-    }
   }
 }
 

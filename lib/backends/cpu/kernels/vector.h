@@ -58,6 +58,15 @@ GD_INLINE V broadcast(ElementOf<V> value) {
   return value - V{};
 }
 
+// Short of registers, GCC would rather load a value again for each use than keep it.
+template <class V>
+GD_INLINE V in_register(V value) {
+#ifdef __AVX__
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 // Copies fewer than 2 * Piece bytes, in multiples of Unit, without a loop or a call.
 template <int Piece, int Unit>
 GD_INLINE void copy_short(char* to, const char* from, int bytes) {
@@ -86,12 +95,26 @@ class PiecewiseLanes {
 
   GD_INLINE void store(char* to, V value) const {
     if (bytes_ == sizeof(V)) return cpu::store(to, value);
-    const V copy = value;
-    copy_short<sizeof(V) / 2, kUnit>(to, reinterpret_cast<const char*>(&copy), bytes_);
+    store_pieces<sizeof(V) / 2>(to, value);
   }
 
  private:
   static constexpr int kUnit = sizeof(ElementOf<V>);
+
+  template <int Piece, class Rest>
+  GD_INLINE void store_pieces(char* to, Rest rest) const {
+    if constexpr (Piece >= kUnit) {
+      using Half = std::conditional_t<(Piece > 8), Vec<uint64_t, (Piece + 7) / 8>, Unsigned<Piece>>;
+      Half half = cpu::load<Half>(&rest);
+      if (bytes_ & Piece) {
+        cpu::store(to, half);
+        to += Piece;
+        half = cpu::load<Half>(reinterpret_cast<const char*>(&rest) + Piece);
+      }
+      store_pieces<Piece / 2>(to, half);
+    }
+  }
+
   int bytes_;
 };
 
