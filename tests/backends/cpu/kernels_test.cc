@@ -1,0 +1,124 @@
+// What the conformance suite's random cases reach too seldom: every tile, and every small shape.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/cpu_test.h"
+
+namespace gd::cpu {
+namespace {
+
+class KernelsTest : public ::testing::TestWithParam<std::string> {
+ protected:
+  void run(const Problem& problem, const Operands& operands) const {
+    const Strides strides = dense_strides(problem);
+    EXPECT_OK(engine_->plan(problem, strides, engine_->default_config(problem, strides).value())
+                  .value()
+                  ->run(operands));
+  }
+
+  const std::unique_ptr<Engine> engine_ = open({.threads = 3, .isa = GetParam()});
+};
+
+TEST_P(KernelsTest, EveryTileIsRight) {
+  for (const char* types : {"f32", "f64", "f16", "bf16", "f32,b=bf16,packed", "i8", "u8"}) {
+    const Bench bench(*engine_, absl::StrCat("17,133,70,1,", types));
+    int tiles = 0;
+    for (const Strategy& strategy : engine_->strategies(bench.problem, bench.strides)) {
+      for (const int64_t nr : std::ranges::find(strategy.parameters, "nr", &Parameter::name)->values) {
+        for (int mr = 1; mr <= 16; ++mr) {
+          const std::string config = absl::StrCat(strategy.name, " mc=99 nc=999 kc=99 order=", mr % 2,
+                                                  " prefetch=", mr % 3 * 64, " mr=", mr, " nr=", nr);
+          if (!bench.plan(config).ok()) continue;
+          EXPECT_OK(bench.check(config)) << types << " " << config;
+          ++tiles;
+        }
+      }
+    }
+    EXPECT_GT(tiles, 15) << types;
+  }
+}
+
+TEST_P(KernelsTest, SmallShapesAreRightInEveryStrategyForThem) {
+  int turn = 0;
+  for (const int m : {1, 2, 3, 4, 101}) {
+    for (const int n : {1, 2, 3, 5, 8}) {
+      for (const int k : {1, 2, 3, 4, 8}) {
+        for (const char* batch : {"1,", "77,"}) {
+          const char* const words[] = {"f32",    "f32,NT,beta", "f64", "f32,TN", "f32,broadcast_b",
+                                       "f64,TT", "f32,beta"};
+          const std::string problem = absl::StrCat(m, ",", n, ",", k, ",", batch, words[turn++ % 7]);
+          const Bench bench(*engine_, problem);
+          EXPECT_OK(bench.check()) << problem;
+          for (const char* config :
+               {"Shuffle", "Shuffle split_m=2 split_batch=3", "Tiny mr=3 nr=8 split_batch=2"}) {
+            if (!bench.plan(config).ok()) continue;
+            EXPECT_OK(bench.check(config)) << problem << " " << config;
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, IntegerSumsDoNotSaturate) {
+  constexpr int kSize = 20, kDepth = 4099;
+  const std::vector<int8_t> b(kDepth * kSize, -128);
+  for (const auto& [type, value] : {std::pair{DType::kU8, 255}, {DType::kI8, -128}, {DType::kI8, 127}}) {
+    const std::vector<uint8_t> a(kSize * kDepth, value);
+    std::vector<int32_t> c(kSize * kSize);
+    run(make_problem(kSize, kSize, kDepth, 1, type), {a.data(), b.data(), c.data()});
+    EXPECT_EQ(c, std::vector<int32_t>(c.size(), value * -128 * kDepth));
+  }
+}
+
+TEST_P(KernelsTest, EverySixteenBitValueConvertsAndRoundsAsTheReferenceDoes) {
+  constexpr int kCount = 1 << 16;
+  constexpr float kFactor = 1.5;  // makes ties, overflows and subnormal results
+  std::vector<uint16_t> b(kCount), c(kCount);
+  for (int i = 0; i < kCount; ++i) b[i] = i;
+  for (const DType type : {DType::kF16, DType::kBF16}) {
+    Problem problem = make_problem(1, kCount, 1, 1, type);
+    problem.a_type = DType::kF32;
+    run(problem, {&kFactor, b.data(), c.data()});
+    int wrong = 0;
+    for (int i = 0; i < kCount; ++i) {
+      uint16_t rounded = 0;
+      store_element(type, &rounded, 0, kFactor * load_element(type, b.data(), i));
+      const double expected = load_element(type, &rounded, 0), found = load_element(type, c.data(), i);
+      wrong += std::isnan(expected) ? !std::isnan(found) : found != expected;
+    }
+    EXPECT_EQ(wrong, 0) << to_string(type);
+  }
+}
+
+TEST_P(KernelsTest, ActivationsAreAccurateOverTheirWholeRange) {
+  std::vector<float> x = {NAN, INFINITY, 3e38, -3e38, 1e-30};
+  for (int i = -12000; i <= 12000; ++i) x.push_back(i / 100.0F);
+  const auto logistic = [](double v) { return 1 / (1 + std::exp(-v)); };
+  const std::pair<Activation, std::function<double(double)>> factors[] = {
+      {Activation::kRelu, [](double v) { return v > 0; }},
+      {Activation::kSilu, logistic},
+      {Activation::kGelu, [](double v) { return std::erfc(-v / M_SQRT2) / 2; }},
+      {Activation::kGeluTanh,
+       [&](double v) { return logistic(std::sqrt(8 / M_PI) * (v + 0.044715 * v * v * v)); }}};
+  for (const auto& [activation, factor] : factors) {
+    Problem problem = make_problem(1, std::ssize(x), 1, 1, DType::kF32);
+    problem.activation = activation;
+    const float one = 1;
+    std::vector<float> y(x.size());
+    run(problem, {&one, x.data(), y.data()});
+    EXPECT_TRUE(std::isnan(y[0]));
+    EXPECT_EQ(y[1], INFINITY);
+    for (size_t i = 2; i < x.size(); ++i)
+      ASSERT_NEAR(y[i], x[i] * factor(x[i]), 5e-7 * std::abs(x[i])) << x[i];
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, KernelsTest, ::testing::ValuesIn(instruction_sets()),
+                         [](const auto& info) { return info.param; });
+
+}  // namespace
+}  // namespace gd::cpu
