@@ -13,6 +13,8 @@ namespace fs = std::filesystem;
 CommandResult CommandTest::run(const std::string& program, const std::vector<std::string>& arguments) const {
   std::vector<std::string> words = {
       "env", "-u", "GEMMDISPATCH_DB", "-u", "XDG_DATA_HOME", "HOME=" + folder_.string()};
+  // An OpenCL driver makes a cache as soon as it is asked for its devices.
+  words.push_back("XDG_CACHE_HOME=" + (folder_.parent_path() / "cache").string());
   for (const auto& [name, value] : environment_) words.emplace_back(name).append("=").append(value);
   words.push_back(fs::path(GD_BINARY_DIR) / program);
   words.insert(words.end(), arguments.begin(), arguments.end());

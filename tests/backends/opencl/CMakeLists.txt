@@ -25,7 +25,7 @@ gd_test(opencl_api_test
   SOURCES api_test.cc commands_test.cc
   DEPS gemmdispatch gd_opencl gd_test_command nlohmann_json::nlohmann_json)
 target_compile_definitions(opencl_api_test PRIVATE GD_FAULTY_DRIVER="$<TARGET_FILE:gd_faulty_driver>")
-add_dependencies(opencl_api_test gemmdispatch_opencl gd_faulty_driver gemmbench)
+add_dependencies(opencl_api_test gemmdispatch_opencl gd_faulty_driver gemmbench example_opencl_gemm)
 # The commands share PoCL's own cache, though each has a home of its own.
 set_tests_properties(opencl_api_test PROPERTIES ENVIRONMENT
   "GEMMDISPATCH_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache;POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache/pocl")

@@ -130,6 +130,14 @@ TEST_F(OpenClCommandTest, ASecondProcessCompilesNothingUnlessTheCacheIsDamaged) 
   EXPECT_EQ(call(kProblem).exit_code, 0) << "the entry was rebuilt";
 }
 
+TEST_F(OpenClCommandTest, TheExampleRunsEvenIfTheCacheCannotBeWritten) {
+  write("gemm.db", "");
+  write("cache", "a file in the folder's place");
+  const CommandResult result = run("example_opencl_gemm", {});
+  EXPECT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_TRUE(contains(result.out, "C[0,0] = 1024,"));
+}
+
 TEST_F(OpenClCommandTest, WithoutAPlatformOrALoaderTheCpuStillWorks) {
   const auto expect_only_cpu = [this](const char* cause) {
     EXPECT_TRUE(fails({"tune", kProblem, "--device", "opencl"}, 1, cause));

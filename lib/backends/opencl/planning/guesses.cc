@@ -64,7 +64,8 @@ std::vector<Tiling> cpu_guesses(const Call& call) {
   Tiling native = tile;
   if (call.b_along_k()) native = {.m0 = rows_for(p.m, 8), .n0 = side_for(p.n, 8), .k0 = floor_power(p.k, 4)};
   const Tiling reshaped_b = with_method(tile, kReshapedOnlyRhs);
-  const Tiling reshaped = with_method(tile.m0 == 6 && vectors == 4 ? cpu_tile(call, 3) : tile, kReshaped);
+  // A is reshaped fastest in vectors of eight rows.
+  const Tiling reshaped = with_method(slim.m0 == 8 && vectors == 4 ? slim : tile, kReshaped);
 
   // Splitting also keeps the piece of B in hand within the caches and the TLB.
   Tiling split = with_method(native, kSplitK);
