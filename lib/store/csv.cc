@@ -15,6 +15,8 @@ namespace {
 // Excel's way to name the separator, on the first line.
 constexpr std::string_view kSeparatorHint = "sep=";
 constexpr size_t kMaxColumns = 16384;  // as in Excel
+constexpr std::array kSpreadsheetErrors = {"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+                                           "#NUM!",   "#REF!", "#VALUE!"};
 
 bool needs_apostrophe(std::string_view text) { return text.find_first_of("=+-@\t\r'") == 0; }
 
@@ -29,7 +31,7 @@ class Scanner {
   absl::Status scan(CsvRow& row) {
     row.line = line_;
     row.cells.clear();
-    if (rest_.starts_with('#')) {
+    if (at_comment()) {
       take_until("\r\n");
     } else {
       do {
@@ -47,6 +49,14 @@ class Scanner {
   }
 
  private:
+  // A row may also begin with a spreadsheet's error, or a header with the column of row numbers.
+  bool at_comment() const {
+    if (!rest_.starts_with('#')) return false;
+    if (rest_.size() > 2 && rest_[1] == separator_ && absl::ascii_isalpha(rest_[2])) return false;
+    return std::ranges::none_of(kSpreadsheetErrors,
+                                [&](const char* error) { return rest_.starts_with(error); });
+  }
+
   bool scan_cell(std::string& cell) {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(separator_ == '\t' ? " " : " \t"), rest_.size()));
     if (skip('"')) {

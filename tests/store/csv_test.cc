@@ -42,6 +42,11 @@ TEST(Csv, ATitleDoesNotChooseTheSeparator) {
   EXPECT_EQ(rows_of("Shapes, second try\nm;n\n1;2\n").value().at(2), (std::vector<std::string>{"1", "2"}));
 }
 
+TEST(Csv, NotEveryHashBeginsAComment) {
+  EXPECT_EQ(rows_of("#,,\n#m,n\n#,m\n#N/A,2\n#REF!,3\n").value(),
+            (Rows{{"#", "m"}, {"#N/A", "2"}, {"#REF!", "3"}}));
+}
+
 TEST(Csv, ErrorsNameTheFileAndTheLine) {
   EXPECT_EQ(rows_of("a\r\n\r\n\"two\nlines\"\r\nbad\r\n").status().message(), "t.csv:5: refused");
   EXPECT_EQ(rows_of("a\n\"open,b\nc\n").status().message(), "t.csv:2: a quotation mark is never closed");
