@@ -124,6 +124,7 @@ absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view 
 }
 
 absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype) {
+  if (!dtype.empty()) GD_RETURN_IF_ERROR(parse_dtype(dtype).status());
   Workload workload;
   for (const std::string& argument : arguments) {
     std::error_code ignored;
@@ -133,6 +134,9 @@ absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, s
       continue;
     }
     const absl::StatusOr<std::string> text = read_file(argument, kMaxFileBytes);
+    if (absl::IsNotFound(text.status())) {
+      return absl::NotFoundError(argument + " is neither a file nor a problem such as 64,64,64,1,f32");
+    }
     const absl::StatusOr<Workload> part = text.ok() ? parse_workload(*text, argument, dtype) : text.status();
     if (!part.ok()) return absl::FailedPreconditionError(part.status().message());
     workload.insert(workload.end(), part->begin(), part->end());

@@ -38,7 +38,10 @@ TEST_F(TuneTest, SaysWhatTheBudgetDidNotReach) {
 
 TEST_F(TuneTest, RefusesBadInputBeforeCreatingADatabase) {
   EXPECT_TRUE(fails({"tune", "4,4,4,1"}, 2, "--dtype"));
-  EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "--budget", "soon"}, 2, "--budget"));
+  for (const char* budget : {"soon", "5min", "2 hours", "0", "inf"})
+    EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "--budget", budget}, 2, "--budget")) << budget;
+  EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "--dtype", "f61"}, 2, "unknown type"));
+  EXPECT_TRUE(fails({"tune", "4x4x4"}, 1, "neither a file nor a problem"));
   EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "--device", "abacus"}, 2, "abacus"));
   EXPECT_TRUE(fails({"tune", "absent.csv"}, 1, "absent.csv"));
   EXPECT_FALSE(exists("gemm.db"));

@@ -4,7 +4,6 @@
 #include <iostream>
 #include <set>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "command.h"
@@ -22,11 +21,11 @@ constexpr double kDefaultMsPerProblem = 5000;
 constexpr double kCompilingMsPerProblem = 30000;  // OpenCL compiles each candidate
 
 absl::StatusOr<double> parse_ms(const char* option, const std::string& text) {
-  double seconds = 0;
-  if (absl::Duration duration; !absl::SimpleAtod(text, &seconds) && absl::ParseDuration(text, &duration)) {
-    seconds = absl::ToDoubleSeconds(duration);
-  }
-  if (seconds > 0 && std::isfinite(seconds)) return seconds * 1000;
+  // A bare number is of seconds.
+  absl::Duration time;
+  const bool parsed = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
+  if (parsed && time > absl::ZeroDuration() && time < absl::InfiniteDuration())
+    return absl::ToDoubleMilliseconds(time);
   return usage_error(
       absl::StrFormat("%s is \"%s\", but must be a time such as 500ms, 10s or 5m", option, text));
 }
