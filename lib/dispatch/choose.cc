@@ -71,8 +71,16 @@ class Chooser::Search {
  private:
   bool found() const { return choice_.winner != nullptr; }
 
+  auto find_passed_over(const Winner& row) {
+    return std::ranges::find(choice_.passed_over, &row, &Choice::PassedOver::winner);
+  }
+
   void take(const Winner& row, Config config, Source source, std::string reason) {
-    std::erase_if(choice_.passed_over, [&](const auto& passed) { return passed.winner == &row; });
+    // A row of this very problem may come back as a neighbour. Why it is no more than that still matters.
+    if (const auto passed = find_passed_over(row); passed != choice_.passed_over.end()) {
+      absl::StrAppend(&reason, " (", passed->reason, ")");
+      choice_.passed_over.erase(passed);
+    }
     choice_.winner = &row;
     choice_.config = std::move(config);
     choice_.source = source;
@@ -81,10 +89,8 @@ class Chooser::Search {
 
   // A row keeps the first reason that it was given.
   void pass_over(const Winner& row, std::string reason) {
-    for (const auto& passed : choice_.passed_over) {
-      if (passed.winner == &row) return;
-    }
-    choice_.passed_over.push_back({&row, std::move(reason)});
+    if (find_passed_over(row) == choice_.passed_over.end())
+      choice_.passed_over.push_back({&row, std::move(reason)});
   }
 
   absl::StatusOr<Config> runnable_config(const Winner& row) const {
@@ -134,10 +140,16 @@ class Chooser::Search {
                         std::pow(model_error(*row, *config), 1 / (1 + distance));
       ranked.push_back({row, *std::move(config), ms});
     }
-    const auto best = std::min_element(ranked.begin(), ranked.end(),
-                                       [](const Ranked& x, const Ranked& y) { return x.ms < y.ms; });
+    auto best = std::min_element(ranked.begin(), ranked.end(),
+                                 [](const Ranked& x, const Ranked& y) { return x.ms < y.ms; });
+    // A neighbour that was won by this very config confirms it, and has not lost to it.
+    const auto agrees = [&](const Ranked& other) {
+      return other.row != nullptr && other.config == best->config;
+    };
+    if (const auto nearest = std::find_if(ranked.begin(), ranked.end(), agrees); nearest != ranked.end())
+      best = nearest;
     for (const Ranked& other : ranked) {
-      if (other.row == nullptr || &other == &*best) continue;
+      if (other.row == nullptr || agrees(other)) continue;
       pass_over(*other.row, absl::StrFormat("estimated at %.3g ms against %.3g ms", other.ms, best->ms));
     }
     if (best->row != nullptr) {

@@ -129,6 +129,11 @@ TEST_F(Choose, ANeighbourMustHaveGainedEnoughToOvercomeTheModel) {
   EXPECT_EQ(explain(), std::string(kDefault) + "\nFar x=5: estimated at 1.22 ms against 1 ms");
 }
 
+TEST_F(Choose, NeighboursThatConfirmTheDefaultAreNotPassedOver) {
+  stored_.winners = {tuned("96,64,64,1,f32", "Near x=0 y=0"), tuned("128,64,64,1,f32", "Near x=0 y=0")};
+  EXPECT_EQ(explain(), "Near x=0 y=0 (predicted)");
+}
+
 TEST_F(Choose, AStoredDeviceAnswersFromItsOwnRowsAlone) {
   stored_.winners = {imported(kProblem, kUnfit)};
   const Chooser chooser(stored_);

@@ -31,6 +31,15 @@ TEST_F(QueryTest, GivesARowForEachDeviceThatHasAnAnswer) {
       fails({"query", "1024,1024,1024,1,f16", "--device", kArmDevice}, 1, "no usable result is stored"));
 }
 
+TEST_F(QueryTest, AWrongSettingDoesNotSilentlyHideTheCpu) {
+  json({"import", results_});
+  for (const char* variable : {"GEMMDISPATCH_ISA", "GEMMDISPATCH_THREADS"}) {
+    environment_[variable] = "most";
+    EXPECT_TRUE(fails({"query", "1024,1024,1024,1,f32"}, 1, variable));
+    environment_.erase(variable);
+  }
+}
+
 TEST_F(QueryTest, ExplainsAWinnerWithItsLaunchesAndRunnersUp) {
   write("gemm.db", read(source_path("tests/data/format-1.db")));
   const Json row = json({"query", "64,64,64,1,f16", "--device", "Test GPU", "--explain"}).at(0);
@@ -65,7 +74,8 @@ TEST_F(QueryTest, SaysWhyAStoredRowWasPassedOver) {
 
   const Json stale = query_after_storing("older");
   EXPECT_TRUE(stale["time_ms"].is_null());
-  EXPECT_TRUE(contains(stale["passed_over"].at(0)["reason"], "stale"));
+  EXPECT_EQ(stale["source"], "predicted");
+  EXPECT_TRUE(contains(stale["reason"], "stale"));
 
   // ARM's parameters mean nothing to the CPU's kernels.
   json({"import", results_, "--device", "cpu"});

@@ -32,6 +32,8 @@ absl::StatusOr<Answers> find_answers(const Database& database, const Problem& pr
     return wanted(device) && std::ranges::count(asked, device) == 0;
   };
 
+  // Every machine has a CPU, so only a wrong setting can hide it.
+  GD_RETURN_IF_ERROR(open_engine(DeviceId(), {.threads = threads}).status());
   for (const auto& [id, device] : local_devices().found) {
     if (!is_new(device)) continue;
     const absl::StatusOr<std::unique_ptr<Engine>> engine = open_engine(id, {.threads = threads});
