@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "core/hash.h"
 #include "core/status.h"
 #include "store/file.h"
 #include "store/location.h"
@@ -15,7 +16,7 @@ constexpr size_t kMaxEntryBytes = 64 << 20;
 constexpr size_t kLogBytes = 600;
 
 std::string digest(std::string_view bytes) {
-  return absl::StrCat(absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
+  return absl::StrCat(absl::Hex(stable_hash(bytes), absl::kZeroPad16));
 }
 
 std::string source_of(const std::string& kernel) {
