@@ -23,8 +23,8 @@ constexpr Family kAligned16{2.3, 1.0, 0.95, 1600, 0.39};
 constexpr Family kEven16{3.4, 2.9, 2.0, 310, 0.12};
 constexpr Family kOdd16{5.4, 0.9, 2.8, 220, 0.27};
 constexpr Family kSingle{2.2, 2.9, 1.1, 100, 0.3};
-constexpr Family kDouble{2.4, 1.7, 0.97, 21, 0.68};
-constexpr Family kBytes{3.0, 0.46, 2.0, 2500, 0.31};
+constexpr Family kDouble{2.8, 1.9, 1.0, 110, 0.81};
+constexpr Family kBytes{3.0, 0.46, 2.0, 2800, 0.31};
 
 Family family_of(const Call& call) {
   if (call.input_size() == 1) return kBytes;

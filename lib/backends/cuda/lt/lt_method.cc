@@ -12,8 +12,8 @@ namespace gd::cuda {
 namespace {
 
 constexpr int kSuggestions = 16;
-// Estimates err by about a tenth, so an untuned call leaves cuBLASLt only for more than that.
-constexpr double kBenefitOfTheDoubt = 0.9;
+// Estimates err by about 15%, so an untuned call leaves cuBLASLt only for more than that.
+constexpr double kBenefitOfTheDoubt = 0.85;
 
 // cublasLtMatmulAlgoCheck never sees the pointers, and a kernel that meets a misaligned one faults.
 absl::Status check_alignment(const Call& call, const cublasLtMatmulAlgo_t& algorithm) {
