@@ -21,19 +21,19 @@ constexpr int64_t kSmallestL1 = 32 << 10;
 double one_tile_cycles(const KernelSet& set, double rows, double vectors, double steps, bool a_is_far) {
   const double sums = rows * vectors, multiplies = sums * set.multiplies, loads = rows + vectors;
   const double widening = set.widens_b ? vectors : 0;
-  const double step =
-      std::max({kMultiplyAddLatency, multiplies / 2 + widening / 8, loads * 0.6,
-                (multiplies + loads + widening + 3) / kInstructionsPerCycle}) +
-      (a_is_far ? rows / 5 + vectors / 8 : rows / 7 + vectors / (set.form == Form::kDot ? 3 : 4));
+  const double busiest = std::max({kMultiplyAddLatency, multiplies / 2 + widening / 8, loads * 0.6,
+                                   (multiplies + loads + widening + 3) / kInstructionsPerCycle});
+  const double stalls =
+      a_is_far ? rows / 5 + vectors / 8 : rows / 7 + vectors / (set.form == Form::kDot ? 3 : 4);
   const double store = set.form == Form::kDot ? 14 + sums + rows : 16 + sums;
-  return steps * step + store;
+  return steps * (busiest + stalls) + store;
 }
 
 // For each core, if each holds `own` bytes and all together `total`.
 double bytes_per_cycle(const Machine& machine, double own, double total) {
   if (own <= machine.l1) return 128;
   if (own <= machine.l2 * 0.75) return 48;
-  return total <= machine.l3 / 8 ? 22 : total <= machine.l3 ? 14 : 7;
+  return total <= machine.l3 / 8.0 ? 22 : total <= machine.l3 ? 14 : 7;
 }
 
 // Work and memory traffic overlap, but never fully.
@@ -73,8 +73,8 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   // A is read again for each block of columns, from L2 if it fits there.
   const bool a_is_one_block = k_blocks == 1 && m_blocks == 1;
   const double a_passes = a_is_one_block && b.pack_a != nullptr ? 1 : n_blocks;
-  if (a_bytes > machine.l2 / 2) a_bytes *= a_passes;
-  double packing = 0, streamed = c_bytes * (m * b.nc * 4 > machine.l2 / 2 ? k_blocks : 1);
+  if (a_bytes > machine.l2 / 2.0) a_bytes *= a_passes;
+  double packing = 0, streamed = c_bytes * (m * b.nc * 4 > machine.l2 / 2.0 ? k_blocks : 1);
   if (b.pack_a != nullptr) {
     packing +=
         overlapped(a_passes * packing_cycles(machine, set.a, !p.a.k_contiguous(), m, k), a_bytes / bandwidth);
@@ -92,15 +92,23 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
                           1.5 * b_bytes / bandwidth);
   } else {
     streamed += b_bytes;
-    // Rows of the caller's B that outgrow L1 are fetched less well than panels are.
-    if (!dot && !p.packed && b_bytes > machine.l1 && p.b.k_stride > 256) compute *= 1.03;
+    if (s.kind == Kind::kNative) compute *= in_place_penalty(p, b.nr);
   }
   // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
-  if (dot && std::min(a_bytes, b_bytes) > machine.l1 / 2) compute *= 1.05;
+  if (dot && std::min(a_bytes, b_bytes) > machine.l1 / 2.0) compute *= 1.05;
   return packing + overlapped(compute, streamed / bandwidth);
 }
 
 }  // namespace
+
+double in_place_penalty(const Product& p, int64_t nr) {
+  if (p.b.k_stride <= 256 || p.k * p.b.k_stride <= 2 * kSmallestL1) return 1;
+  // Tiles that share a cache line each fetch it.
+  const int64_t bytes = nr * p.b.line_stride;
+  if (bytes % 64 != 0) return 1.15;
+  // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
+  return bytes <= 128 && p.b.k_stride % 8192 == 0 ? 1.3 : 1.03;
+}
 
 double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, int64_t columns,
                    int64_t depth) {
@@ -111,7 +119,8 @@ double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, i
     return whole * one_tile_cycles(set, mr, vectors, steps, a_is_far) +
            (rest > 0 ? one_tile_cycles(set, rest, vectors, steps, a_is_far) : 0);
   };
-  double cycles = columns / nr * strip(nr / set.lanes);
+  const int64_t strips = columns / nr;
+  double cycles = strips * strip(nr / set.lanes);
   for_each_column_run(set, mr, nr, columns % nr,
                       [&](int64_t, int64_t, int vectors, int) { cycles += strip(vectors); });
   return cycles;

@@ -11,6 +11,9 @@ inline constexpr double kCyclesPerMs = 3.5e6;
 double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, int64_t columns,
                    int64_t depth);
 
+// How much slower tiles of `nr` columns run on the caller's B than on panels.
+double in_place_penalty(const Product& product, int64_t nr);
+
 // The cycles from a warm call's start to its end.
 double estimate_cycles(const Machine& machine, int threads, const Product& product, const Schedule& schedule,
                        const Blocking& blocking);

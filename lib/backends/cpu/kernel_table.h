@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/dtype.h"
-#include "core/problem.h"
+#include "core/kinds.h"
 
 namespace gd::cpu {
 

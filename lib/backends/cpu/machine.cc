@@ -26,6 +26,7 @@ struct InstructionSet {
 
 // Those that were built, the widest first.
 std::vector<InstructionSet> known_sets() {
+  std::vector<InstructionSet> sets;
 #if defined(__x86_64__)
   __builtin_cpu_init();
   // Every processor with AVX2 and FMA has F16C, which older compilers cannot ask about.
@@ -34,17 +35,15 @@ std::vector<InstructionSet> known_sets() {
                       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("bmi2");
   const bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
   const bool bf16 = vnni && __builtin_cpu_supports("avx512bf16");
-#endif
-  return {
-#if defined(__x86_64__)
-    {"avx512", bf16, &kAvx512Kernels, {kAvx512Bf16Sets, kAvx512VnniSets}},
-        {"avx512vnni", vnni, &kAvx512Kernels, {kAvx512VnniSets}}, {"avx512bw", avx512, &kAvx512Kernels},
-        {"avx2", avx2, &kAvx2Kernels},
+  sets.push_back({"avx512", bf16, &kAvx512Kernels, {kAvx512Bf16Sets, kAvx512VnniSets}});
+  sets.push_back({"avx512vnni", vnni, &kAvx512Kernels, {kAvx512VnniSets}});
+  sets.push_back({"avx512bw", avx512, &kAvx512Kernels});
+  sets.push_back({"avx2", avx2, &kAvx2Kernels});
 #elif defined(__aarch64__)
-    {"neon", true, &kNeonKernels},
+  sets.push_back({"neon", true, &kNeonKernels});
 #endif
-        {"portable", true, &kPortableKernels},
-  };
+  sets.push_back({"portable", true, &kPortableKernels});
+  return sets;
 }
 
 int64_t cache_bytes(int name, int64_t if_unknown) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "backends/cpu/block_sizes.h"
 #include "backends/cpu/cost.h"
 #include "core/arithmetic.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 // Swapping pays only by putting a small N on the side that kernels handle well when it is small.
 constexpr int64_t kMaxSwappedN = 32;
+// Less work than this is not worth a thread.
+constexpr double kLeastTaskCycles = 2000;
 
 class Ranking {
  public:
@@ -24,14 +27,16 @@ class Ranking {
     const size_t before = candidates_.size();
     add_split(p, base);
     // One thread's time says whether more could pay for their start.
-    if (threads_ == 1 || candidates_.size() == before || (!wide_ && candidates_.back().cycles < 2000)) return;
+    if (threads_ == 1 || candidates_.size() == before ||
+        (!wide_ && candidates_.back().cycles < kLeastTaskCycles))
+      return;
 
     const auto split = [&](int64_t batch, int64_t m, int64_t n, int64_t k) {
       Schedule s = base;
       s.split_batch = batch, s.split_m = m, s.split_n = n, s.split_k = k;
       if (batch <= p.batch && m <= p.m && n <= p.n && k <= p.k) add_split(p, s);
     };
-    const auto worthwhile = static_cast<int64_t>(std::min(candidates_.back().cycles / 2000, 1e6));
+    const auto worthwhile = static_cast<int64_t>(std::min(candidates_.back().cycles / kLeastTaskCycles, 1e6));
     const int64_t tasks = std::clamp<int64_t>(worthwhile, 2, threads_);
     if (p.batch > 1) split(std::min(p.batch, tasks), 1, 1, 1);
     if (kind == Kind::kTiny) return;
@@ -81,58 +86,14 @@ class Ranking {
         if (rows == 0) continue;
         s.mr = ceil_div(m, ceil_div(m, rows));
         s.nr = vectors * set->lanes;
-        if (wide_) add_if_valid(p, with_blocks(*set, p, s));
+        if (wide_) add_if_valid(p, with_blocks(machine_, *set, p, s));
         // Narrower vectors win a tie: they cross fewer cache lines.
         double cycles = tile_cycles(*set, s.mr, s.nr, m, n, std::min<int64_t>(k, 2048)) + set->lanes * 1e-3;
-        // Tiles that share a cache line of the caller's B each fetch it.
-        if (s.kind == Kind::kNative && n > 8 * s.nr && s.nr * set->b.element_bytes % 64 != 0) cycles *= 1.1;
+        if (s.kind == Kind::kNative) cycles *= in_place_penalty(p, s.nr);
         if (cycles < best_cycles) best_set = set, best = s, best_cycles = cycles;
       }
     }
-    if (best_set != nullptr && !wide_) add_if_valid(p, with_blocks(*best_set, p, best));
-  }
-
-  Schedule with_blocks(const KernelSet& set, const Product& p, Schedule s) const {
-    if (s.kind == Kind::kTiny) return s;
-    const int64_t m = ceil_div(p.m, s.split_m), n = round_up(ceil_div(p.n, s.split_n), s.nr);
-    const int64_t k = std::max<int64_t>(ceil_div(p.k, s.split_k), 1);
-    const int64_t a_size = set.a.element_bytes, b_size = set.b.element_bytes, half_l2 = machine_.l2 / 2;
-    const auto columns_within = [&](int64_t bytes) { return std::clamp(bytes / (s.kc * b_size), s.nr, n); };
-    const bool few_rows = m <= 64;
-
-    if (s.kind == Kind::kDot) {
-      // The smaller side stays in cache, and the larger is read once.
-      s.order = m <= n;
-      s.kc = std::min(k, std::max<int64_t>(half_l2 / 2 / (std::min(m, n) * a_size), 1024));
-      s.nc = s.order == 1 ? std::min<int64_t>(n, 256) : columns_within(half_l2);
-      // Short rows end before the hardware's prefetcher is up to speed, so ask for the next tile's.
-      const int64_t tile_bytes = s.nr * p.b.line_stride;
-      if (m > 2 && m <= 16 && p.b.k_contiguous() && n * k * b_size > machine_.l2 && tile_bytes <= machine_.l1)
-        s.prefetch = tile_bytes;
-      if (!p.b.k_contiguous()) s.nc = columns_within(half_l2);
-      s.mc = s.order == 1 ? std::max(half_l2 / (s.kc * a_size), s.mr) : 16 * s.mr;
-    } else if (s.kind == Kind::kNative && k * p.b.k_stride > half_l2 && p.b.k_stride > 512) {
-      // A few long rows of B at a time: more would evict each other from the caches and the TLB.
-      s.order = 1;
-      s.kc = m <= 2 ? 16 : m <= 16 ? 64 : 256;
-      // Sums of few rows are quick to reload, so those prefetch the next tile; the others, eight steps on.
-      s.prefetch = m <= 2 ? 0 : m <= 16 ? 256 : std::min<int64_t>(8 * p.b.k_stride, 1 << 20);
-      s.mc = std::min(m, 32 * s.mr);
-      s.nc = std::clamp(half_l2 / (s.mc * 4), s.nr, n);
-
-    } else {
-      s.kc = std::min(
-          k, p.packed && few_rows ? 16384 / a_size : 2048 / a_size * (machine_.l2 >= (1 << 20) ? 2 : 1));
-      // A transposed A is dear to read, and a shallow block of B is wider, so A goes by fewer times.
-      if (!p.a.k_contiguous()) s.kc = std::min<int64_t>(s.kc, 1280 / a_size);
-      if (p.packed && m > 1 && m <= 32 && k * n * b_size > machine_.l2) s.prefetch = 1024;
-      s.nc = columns_within(half_l2);
-      s.order = n <= s.nr || (p.packed && few_rows);
-      s.mc = s.order == 1 ? std::max(half_l2 / 2 / (s.kc * a_size), s.mr) : 8 * s.mr;
-    }
-    s.mc = std::min({s.mc, round_up(m, s.mr), 256 * s.mr});
-    s.nc = std::min<int64_t>(s.nc, 4096);
-    return s;
+    if (best_set != nullptr && !wide_) add_if_valid(p, with_blocks(machine_, *best_set, p, best));
   }
 
   void add_if_valid(const Product& p, const Schedule& s) {

@@ -90,6 +90,8 @@ class alignas(kApart) Worker {
 
   // For the child of a fork, which has none of the threads.
   void forget() {
+    if (state_ == kAbsent && mailbox_ == 0 && !steerable_) return;  // leaves unused pages unwritten
+
     mailbox_ = 0;
     state_ = kAbsent;
     steerable_ = false;
@@ -184,7 +186,7 @@ class alignas(kApart) Worker {
 constinit Worker workers[kMaxThreads];
 
 // Registered at load, as a fork may come at any moment of a first call.
-const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] {
   for (Worker& worker : workers) worker.forget();
 });
 

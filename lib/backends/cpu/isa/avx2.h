@@ -8,10 +8,10 @@
 namespace gd::cpu {
 namespace {
 
-constexpr int kVectorBytes = 32;
-constexpr int kRegisters = 16;
-constexpr bool kFreeMasks = false;
-constexpr bool kCanPermute = true;
+inline constexpr int kVectorBytes = 32;
+inline constexpr int kRegisters = 16;
+inline constexpr bool kFreeMasks = false;
+inline constexpr bool kCanPermute = true;
 
 // Only loads use a mask: AMD's masked stores are microcoded, and slower than a few plain ones.
 template <class V>

@@ -15,10 +15,10 @@
 namespace gd::cpu {
 namespace {
 
-constexpr int kVectorBytes = 64;
-constexpr int kRegisters = 32;
-constexpr bool kFreeMasks = true;
-constexpr bool kCanPermute = true;
+inline constexpr int kVectorBytes = 64;
+inline constexpr int kRegisters = 32;
+inline constexpr bool kFreeMasks = true;
+inline constexpr bool kCanPermute = true;
 
 template <class V>
 class FirstLanes {

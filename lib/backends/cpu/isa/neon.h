@@ -8,10 +8,10 @@
 namespace gd::cpu {
 namespace {
 
-constexpr int kVectorBytes = 16;
-constexpr int kRegisters = 32;
-constexpr bool kFreeMasks = false;
-constexpr bool kCanPermute = false;
+inline constexpr int kVectorBytes = 16;
+inline constexpr int kRegisters = 32;
+inline constexpr bool kFreeMasks = false;
+inline constexpr bool kCanPermute = false;
 
 template <class V>
 using FirstLanes = PiecewiseLanes<V>;

@@ -6,12 +6,12 @@
 namespace gd::cpu {
 namespace {
 
-constexpr int kVectorBytes = 16;
-constexpr int kRegisters = 16;
+inline constexpr int kVectorBytes = 16;
+inline constexpr int kRegisters = 16;
 // Whether FirstLanes costs no more than a plain load or store.
-constexpr bool kFreeMasks = false;
+inline constexpr bool kFreeMasks = false;
 // Whether there is a permute_words(vector, indices), and vectors are wide enough to gain from it.
-constexpr bool kCanPermute = false;
+inline constexpr bool kCanPermute = false;
 
 // Loads and stores of a vector's first lanes. The other lanes load as zero, and their memory is not touched.
 template <class V>
@@ -25,7 +25,7 @@ GD_INLINE Vec<To, kLanesOf<V>> extend(V v) {
 
 using Floats = Vec<float, 4>;
 using Words = Vec<uint32_t, 4>;
-constexpr uint32_t kExponentShift = (127 - 15) << 23;
+inline constexpr uint32_t kExponentShift = (127 - 15) << 23;
 
 GD_INLINE Floats from_f16(Vec<uint16_t, 4> v) {
   const Words half = extend<uint32_t>(v), magnitude = half & 0x7fff;

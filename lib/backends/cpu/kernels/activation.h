@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/convert.h"
-#include "core/problem.h"
+#include "core/kinds.h"
 
 namespace gd::cpu {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/vector.h"
-#include "core/dtype.h"
+#include "core/kinds.h"
 
 namespace gd::cpu {
 namespace {

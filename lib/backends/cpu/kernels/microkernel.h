@@ -10,16 +10,20 @@ namespace {
 // sums[i][j] += a(i) * b(j). The shorter side waits in registers while the longer one passes.
 template <class Math, int Rows, int Vectors, class LoadA, class LoadB>
 GD_INLINE void accumulate(typename Math::Sum* sums, LoadA a, LoadB b) {
-  constexpr bool kHoldB = Vectors <= Rows;
-  constexpr int kHeld = kHoldB ? Vectors : Rows, kPassing = kHoldB ? Rows : Vectors;
-  typename Math::Sum held[kHeld];
-  GD_UNROLL for (int h = 0; h < kHeld; ++h) held[h] = in_register(kHoldB ? b(h) : a(h));
-  GD_UNROLL for (int p = 0; p < kPassing; ++p) {
-    auto passing = kHoldB ? a(p) : b(p);
-    if (kHeld > 1) passing = in_register(passing);
-    GD_UNROLL for (int h = 0; h < kHeld; ++h) {
-      auto& sum = sums[kHoldB ? p * Vectors + h : h * Vectors + p];
-      sum = kHoldB ? Math::multiply_add(passing, held[h], sum) : Math::multiply_add(held[h], passing, sum);
+  if constexpr (Vectors <= Rows) {
+    typename Math::Sum held[Vectors];
+    GD_UNROLL for (int j = 0; j < Vectors; ++j) held[j] = in_register(b(j));
+    GD_UNROLL for (int i = 0; i < Rows; ++i, sums += Vectors) {
+      const auto passing = Vectors > 1 ? in_register(a(i)) : a(i);
+      GD_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] = Math::multiply_add(passing, held[j], sums[j]);
+    }
+  } else {
+    typename Math::Sum held[Rows];
+    GD_UNROLL for (int i = 0; i < Rows; ++i) held[i] = in_register(a(i));
+    GD_UNROLL for (int j = 0; j < Vectors; ++j, ++sums) {
+      const auto passing = Rows > 1 ? in_register(b(j)) : b(j);
+      GD_UNROLL for (int i = 0; i < Rows; ++i) sums[i * Vectors] =
+          Math::multiply_add(held[i], passing, sums[i * Vectors]);
     }
   }
 }
@@ -73,8 +77,9 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
     }
 
     Result results[Rows * Vectors];
-    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
-      results[i] = Math::result(sums[i]) * to_scalar<Scalar>(alpha);
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] = Math::result(sums[i]);
+    if (alpha != 1) {
+      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] *= to_scalar<Scalar>(alpha);
     }
     const FirstLanes<Result> last(sweep.last_lanes);
     const int64_t c_row = sweep.c_row;
@@ -85,7 +90,7 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
         results[i] += old * to_scalar<Scalar>(beta);
       }
     }
-    if (!kFreeMasks && sweep.last_lanes == Math::kLanes) {
+    if (sweep.last_lanes == Math::kLanes) {
       GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(place(i), results[i]);
       continue;
     }

@@ -11,7 +11,7 @@ namespace {
 template <class From, class To, int Group, int Lanes>
 struct WordReader {
   using Elements = Vec<Stored<From>, Lanes * Group>;
-  using Line = Vec<Stored<From>, Lanes>;
+
   static constexpr int kWordBytes = Group * sizeof(To);
   // x86 has better shuffles for floats.
   using Words = Vec<std::conditional_t<kWordBytes == 4, float, Unsigned<kWordBytes>>, Lanes>;
