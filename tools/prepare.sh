@@ -3,7 +3,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build libabsl-dev libsqlite3-dev libsqlitecpp-dev libcli11-dev
-  libsimdjson-dev nlohmann-json3-dev libgtest-dev libgmock-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd)
+  libsimdjson-dev nlohmann-json3-dev rapidjson-dev zlib1g-dev libcairo2-dev fonts-dejavu-core
+  libjs-chart.js libgtest-dev libgmock-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd)
 
 step() { printf '\n== %s\n' "$*" >&2; }
 

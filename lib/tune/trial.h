@@ -20,6 +20,9 @@ namespace gd {
 // After a fault, a GPU fails every call until the process ends.
 bool answers(const Engine& engine);
 
+// What cold timing on a CPU rotates through: several times any last-level cache, as a model's weights are.
+inline constexpr size_t kColdRotationBytes = size_t{512} << 20;
+
 // kQuick checks up to 4,096 elements, and kWide up to 65,536; fewer where K is long.
 enum class Coverage : uint8_t { kQuick, kWide };
 

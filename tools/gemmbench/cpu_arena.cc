@@ -12,6 +12,7 @@
 #include "core/status.h"
 #include "peers/peer.h"
 #include "tune/timing.h"
+#include "tune/trial.h"
 #include "worker.h"
 
 namespace gd {

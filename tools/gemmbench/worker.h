@@ -18,9 +18,6 @@ namespace gd {
 // The value of --worker that serves gemmdispatch. Any other is an index into kMethods.
 inline constexpr int kOurWorker = -1;
 
-// What --cold rotates through: several times any last-level cache, as a model's weights are.
-inline constexpr size_t kColdRotationBytes = size_t{512} << 20;
-
 struct Request {
   enum class Kind : uint8_t {
     kGreet,    // answers with the library's file

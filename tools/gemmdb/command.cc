@@ -27,6 +27,10 @@ absl::Status usage_error(std::string_view message) {
   return status;
 }
 
+absl::Status as_usage(const absl::Status& status) {
+  return status.ok() ? status : usage_error(std::string(status.message()));
+}
+
 bool is_usage_error(const absl::Status& status) { return status.GetPayload(kUsagePayload).has_value(); }
 
 }  // namespace gd

@@ -49,13 +49,17 @@ class Command {
 
 // An error for which gemmdb exits with 2, not 1.
 absl::Status usage_error(std::string_view message);
+// Makes a usage error of any failure.
+absl::Status as_usage(const absl::Status& status);
 bool is_usage_error(const absl::Status& status);
 
 std::unique_ptr<Command> make_devices_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_import_command();
+std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_query_command();
 std::unique_ptr<Command> make_summary_command();
+std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_tune_command();
 
 }  // namespace gd
