@@ -269,6 +269,14 @@ absl::Status Database::commit_failures(const Device& device, const std::vector<F
   });
 }
 
+absl::Status Database::forget_failures(const Device& device, const Problem& problem) {
+  return connection_->write([&](SQLite::Database& sqlite) {
+    SQLite::Statement erase(sqlite, "DELETE FROM failures WHERE device = ? AND problem = ?");
+    if (const std::optional<int64_t> id = find_device(sqlite, device))
+      rebind(erase, *id, to_string(problem)).exec();
+  });
+}
+
 absl::StatusOr<CommitCounts> Database::commit(const MeasurementBatch& batch) {
   CommitCounts counts;
   GD_RETURN_IF_ERROR(connection_->write([&](SQLite::Database& sqlite) { counts = store(sqlite, batch); }));

@@ -82,6 +82,7 @@ class Database {
   absl::Status commit_tuning(std::vector<Measurement> measurements, size_t winner, double default_ms);
   // Each replaces any earlier failure of its problem and config.
   absl::Status commit_failures(const Device& device, const std::vector<Failure>& failures);
+  absl::Status forget_failures(const Device& device, const Problem& problem);
 
  private:
   explicit Database(std::unique_ptr<Connection> connection);

@@ -42,10 +42,7 @@ absl::StatusOr<std::unique_ptr<Tuner>> Tuner::open(const DeviceId& id, const Com
 }
 
 absl::StatusOr<std::map<std::string, std::string>> Tuner::deadly_configs(const Problem& problem) const {
-  std::vector<Failure> failures;
-  if (!options_.retry) {
-    GD_ASSIGN_OR_RETURN(failures, database_.failures(engine_->device(), problem));
-  }
+  GD_ASSIGN_OR_RETURN(std::vector<Failure> failures, database_.failures(engine_->device(), problem));
   for (const Supervisor::Casualty& casualty : supervisor_.casualties())
     failures.push_back(failure_of(casualty));
   std::map<std::string, std::string> reasons;
@@ -64,6 +61,7 @@ absl::StatusOr<SearchResult> Tuner::search(const Problem& problem, SearchOptions
     const absl::StatusOr<Config> config = parse_config(row->config);
     if (row->problem == key && row->source != kOwnTuner && config.ok()) options.incumbents.push_back(*config);
   }
+  if (options_.retry) GD_RETURN_IF_ERROR(database_.forget_failures(engine_->device(), problem));
   GD_ASSIGN_OR_RETURN(options.barred, deadly_configs(problem));
 
   // Time for a slow compiler, and for a cost model that is far out.

@@ -109,6 +109,10 @@ TEST_F(OpenClCommandTest, ACampaignRecordsFailuresAndGoesOn) {
   const std::vector<std::string> again = {"import", "results/92,100,30,1.gemmtuner_benchmark", "--device",
                                           "opencl"};
   EXPECT_FALSE(contains(gemmdb(again).err, "going on without it")) << "a deadly config is not run twice";
+
+  environment_.erase("FAULT_CRASH");
+  json({"tune", "92,100,30,1,f32", "--device", "opencl", "--budget", "2s", "--retry"});
+  EXPECT_TRUE(database.failures(device_, make_problem(92, 100, 30, 1, DType::kF32))->empty());
 }
 
 TEST_F(OpenClCommandTest, ASecondProcessCompilesNothingUnlessTheCacheIsDamaged) {

@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<cl::Device>> list_devices() {
   }
   if (all.empty())
     return absl::NotFoundError("no OpenCL platform has a device with version 1.2 and a compiler");
-  std::ranges::stable_partition(all, is_gpu);
+  std::stable_partition(all.begin(), all.end(), is_gpu);
   return all;
 }
 

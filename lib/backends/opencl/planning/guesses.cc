@@ -80,17 +80,17 @@ std::vector<Tiling> cpu_guesses(const Call& call) {
 
   const double work = p.flops() / p.batch;
   const bool converts_a = p.a_type != call.sum_type();
+  const bool too_few_tiles = p.k >= 4096 && tiles < 16 * cores && !call.b_along_k();
+  const bool too_few_rows_to_reshape = far_rows && p.m <= 64 && p.k >= 512;
   std::vector<Tiling> all;
   if (call.a_along_k() && call.b_along_k() && p.k >= 32 && (p.m <= 32 || p.n <= 8 || p.flops() < 1e6)) {
     all.push_back(dots);
-  } else if (p.k >= 4096 && tiles < 16 * cores && !call.b_along_k()) {
+  } else if (too_few_tiles || too_few_rows_to_reshape) {
     all.push_back(split);
   } else if (p.m > 32 && p.n >= 256 && work > 1e8 && (converts_a || !call.a_along_k())) {
     all.push_back(reshaped);
   } else if (call.b_along_k() ? work > 1e4 : far_rows && p.m > 64 && p.k > 32) {
     all.push_back(reshaped_b);
-  } else if (far_rows && p.k >= 512) {
-    all.push_back(split);
   }
   all.insert(all.end(), {native, reshaped_b, split, dots, reshaped, with_method(tile, kReshaped),
                          with_method(slim, kReshapedOnlyRhs)});
