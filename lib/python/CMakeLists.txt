@@ -11,7 +11,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
 target_link_libraries(_core PRIVATE gemmdispatch Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 
-foreach(module gemmdispatch_cuda gemmdispatch_opencl)
+foreach(module gemmdispatch_cuda gemmdispatch_opencl gemmdb_plot)
   if(TARGET ${module})
     list(APPEND modules ${module})
   endif()

@@ -25,6 +25,17 @@ def test_rows_make_a_data_frame(random, tmp_path):
     assert gd.Plan(a, a, context=gd.Context(database=database, threads=1)).source == "measured"
 
 
+def test_a_sweep_gives_a_row_for_each_combination(tmp_path):
+    plot = tmp_path / "my plot.svg"
+    rows = gd.sweep(size=range(16, 33, 16), dtype=["f32", "f16"], k=8, layout="NT", runs=2, plot=plot)
+    problems = {f"{size},{size},8,1,{dtype},NT" for size in (16, 32) for dtype in ("f32", "f16")}
+    assert {row["problem"] for row in rows} == problems
+    assert all(len(row["samples_ms"]) == 2 for row in rows)
+    assert "<svg" in plot.read_text()
+    with pytest.raises(ValueError, match="--sizes"):
+        gd.sweep(sizes=[16])
+
+
 def test_failures_carry_gemmdbs_message(tmp_path):
     with pytest.raises(ValueError, match="f33"):
         gd.query("8,8,8,1,f33")

@@ -30,6 +30,7 @@ a = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 7
 gemmdispatch.tune("64,64,64,1,f32", budget=0.2)
 assert gemmdispatch.Plan(a, a).source == "measured"
 assert (gemmdispatch.matmul(a, a) == a @ a).all()
+gemmdispatch.sweep(size=[8, 16], runs=1, plot="plot.png")
 END
   venv/bin/gemmdb query 64,64,64,1,f32 | grep measured
   if [[ -e $root/build/lib/libgemmdispatch_cuda.so ]]; then
@@ -44,8 +45,10 @@ install_and_use "$url"
 "$root/tools/wheel" "gemmdispatch @ $url" dist
 install_and_use dist/*.whl
 
-find venv -path '*/gemmdispatch/*' -type f \( -name '*.so*' -o -name gemmdb \) -exec ldd {} + >needed
-if grep ' => ' needed | grep -vF "=> $scratch/venv/" | grep -vE '^\s*lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|cublasLt|OpenCL)\.so'; then
+# The plot module is left out: manylinux has Cairo take X11's libraries from the system.
+ldd venv/lib/*/site-packages/gemmdispatch/{_core*.so,bin/gemmdb,lib/libgemmdispatch*} >needed
+systems='^\s*lib(c|m|dl|rt|z|pthread|gcc_s|stdc\+\+|cublasLt|OpenCL)\.so'
+if grep ' => ' needed | grep -vF "=> $scratch/venv/" | grep -vE "$systems"; then
   echo "The wheel needs the libraries above from outside itself." >&2
   exit 1
 fi

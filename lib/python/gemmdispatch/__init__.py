@@ -5,7 +5,7 @@
 
 from . import _core
 from ._core import Context, Error, UnsupportedError, Weights
-from ._gemmdb import query, tune
+from ._gemmdb import query, sweep, tune
 from ._libraries import reload
 from ._matmul import Plan, load_weights, matmul, pack
 
@@ -22,5 +22,6 @@ __all__ = [
     "pack",
     "query",
     "reload",
+    "sweep",
     "tune",
 ]

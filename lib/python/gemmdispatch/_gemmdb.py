@@ -29,9 +29,9 @@ def _text(problem: File | Plan) -> str:
     return problem.problem if isinstance(problem, Plan) else os.fspath(problem)
 
 
-def _run(subcommand: str, operands: Iterable[str], **options: object) -> list[Row]:
+def _run(subcommand: str, operands: list[str], **options: object) -> list[Row]:
     words = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    command = [str(_PROGRAM), subcommand, "--json", *words, "--", *operands]
+    command = [str(_PROGRAM), subcommand, "--json", *words, *(["--", *operands] if operands else [])]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         cause = done.stderr.strip() or f"gemmdb ended with status {done.returncode}"
@@ -55,11 +55,12 @@ def tune(
     the first Plan's, or else the CPU.
     """
     device = device or next((each.device for each in problems if isinstance(each, Plan)), None)
+    texts = [_text(each) for each in problems]
     seconds = None if budget is None else f"{budget:f}s"
     try:
         return _run(
             "tune",
-            map(_text, problems),
+            texts,
             budget=seconds,
             dtype=dtype,
             device=device,
@@ -79,3 +80,25 @@ def query(
 ) -> list[Row]:
     """The config that the problem gets, with a row for each local or stored device that has an answer."""
     return _run("query", [_text(problem)], device=device, threads=threads, db=database)
+
+
+def sweep(
+    *,
+    device: str | None = None,
+    runs: int | None = None,
+    baseline: str | None = None,
+    plot: File | None = None,
+    database: File | None = None,
+    **axes: int | str | Iterable[int | str],
+) -> list[Row]:
+    """Times every combination of the axes' values, and gives a row for each.
+
+    An axis, such as `size=[512, 1024]` or `dtype="f16"`, is the option of `gemmdb sweep` of that name.
+    """
+    lists = {
+        name: ",".join(map(str, values))
+        if isinstance(values, Iterable) and not isinstance(values, str)
+        else values
+        for name, values in axes.items()
+    }
+    return _run("sweep", [], device=device, runs=runs, baseline=baseline, plot=plot, db=database, **lists)
