@@ -75,20 +75,26 @@ class BlockedPlan final : public Plan, PlanBasis {
       call.b += WeightsLayout::kHeaderBytes;
     }
     const Scratch partials(Scratch::Use::kPartialSums, blocking.partial_bytes);
+    std::atomic<bool> out_of_memory = !partials.ok();
     call.partials = partials.data();
-    if (partials.ok()) workers.run(blocking.tasks(), brief, [&](int64_t task) { run_task(call, task); });
-    if (partials.ok() && !call.out_of_memory && blocking.k.parts > 1) add_partials(call);
-    if (!partials.ok() || call.out_of_memory) return absl::ResourceExhaustedError("no memory for packing");
+    call.out_of_memory = &out_of_memory;
+    if (blocking.tasks() == 1) {
+      run_task(call, 0);
+    } else if (!out_of_memory) {
+      workers.run(blocking.tasks(), brief, [this, call](int64_t task) { run_task(call, task); });
+    }
+    if (!out_of_memory && blocking.k.parts > 1) add_partials(call);
+    if (out_of_memory) return absl::ResourceExhaustedError("no memory for packing");
     return absl::OkStatus();
   }
 
  private:
   struct Call {
-    const Operands& operands;
+    Operands operands;
     const char *a, *b;
     double alpha;
     char* partials = nullptr;
-    std::atomic<bool> out_of_memory = false;
+    std::atomic<bool>* out_of_memory = nullptr;
   };
 
   // One task's state.
@@ -99,10 +105,10 @@ class BlockedPlan final : public Plan, PlanBasis {
     int64_t k_part;
   };
 
-  void run_task(Call& call, uint32_t task) const {
+  void run_task(const Call& call, uint32_t task) const {
     const Scratch scratch(Scratch::Use::kPacking, blocking.scratch_bytes);
     if (!scratch.ok()) {
-      call.out_of_memory = true;
+      *call.out_of_memory = true;
       return;
     }
     const auto next_index = [&](const Split& split) -> int64_t {
@@ -168,7 +174,7 @@ class BlockedPlan final : public Plan, PlanBasis {
                                           c.data + row * c.stride + column * sum_bytes, alpha, beta);
     };
 
-    if (schedule.order == 0) {
+    if (schedule.order == 0 || rows <= mr) {
       sweep.b_next = nr * b_column;
       sweep.c_next = nr * sum_bytes;
       for (int64_t row = 0; row < rows; row += mr) {
@@ -248,10 +254,10 @@ class BlockedPlan final : public Plan, PlanBasis {
   }
 
   // Adds the parts of a split K in a fixed order, so the result does not depend on which ended first.
-  void add_partials(Call& call) const {
+  void add_partials(const Call& call) const {
     const Scratch scratch(Scratch::Use::kPacking, product.c_transposed ? blocking.scratch_bytes : 0);
     if (!scratch.ok()) {
-      call.out_of_memory = true;
+      *call.out_of_memory = true;
       return;
     }
     const Range rows{0, product.m}, columns{0, product.n};

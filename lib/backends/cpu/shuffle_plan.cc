@@ -75,7 +75,7 @@ class ShufflePlan final : public Plan, PlanBasis {
   }
 
   [[gnu::noinline]] void run_tasks(const Operands& operands) const {
-    workers.run(units_.parts, brief, [&](int64_t task) {
+    workers.run(units_.parts, brief, [this, operands](int64_t task) {
       const Range units = units_.part(task);
       const int64_t first = units.begin / blocking.mr, end = units.end / blocking.mr;
       if (end > first) run_vectors(operands, whole_, first, end - first);

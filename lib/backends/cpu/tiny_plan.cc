@@ -48,7 +48,7 @@ class TinyPlan final : public Plan, PlanBasis {
                static_cast<char*>(operands.c), operands.alpha, operands.beta);
     } else {
       workers.run(blocking.tasks(), brief,
-                  [&](int64_t task) { run_items(operands, blocking.batch.part(task)); });
+                  [this, operands](int64_t task) { run_items(operands, blocking.batch.part(task)); });
     }
     return absl::OkStatus();
   }

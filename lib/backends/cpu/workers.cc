@@ -27,6 +27,7 @@ constexpr auto kSpinTime = std::chrono::microseconds(200);
 constexpr int kSpinsBetweenYields = 512;
 // Two cache lines, since processors fetch them in pairs.
 constexpr size_t kApart = 128;
+constexpr int kArgumentBytes = 256;
 
 struct Job {
   Task task;
@@ -64,6 +65,8 @@ class alignas(kApart) Worker {
  public:
   // Offers the job's task with this worker's number.
   bool offer(Job& job, int number, bool brief) {
+    // Writing first fetches our cache line once, where a read and then a write would fetch it twice.
+    likely_argument_.store(job.argument, std::memory_order_relaxed);
     if (state_.load(std::memory_order_relaxed) != kAwake && brief && !in_burst()) return false;
     uintptr_t empty = 0;
     if (!mailbox_.compare_exchange_strong(empty, reinterpret_cast<uintptr_t>(&job))) return false;
@@ -157,7 +160,10 @@ class alignas(kApart) Worker {
         continue;
       }
       auto* job = reinterpret_cast<Job*>(offered);
+      // Each line comes from the caller's core, which can take 100 ns, so ask for them all at once.
       __builtin_prefetch(job);
+      const auto* argument = static_cast<const char*>(likely_argument_.load(std::memory_order_relaxed));
+      for (int offset = 0; offset < kArgumentBytes; offset += 64) __builtin_prefetch(argument + offset);
       if (!mailbox_.compare_exchange_strong(offered, offered | kAccepted)) continue;
       if (std::memcmp(&mode, &job->mode, sizeof mode) != 0) fesetmode(&(mode = job->mode));
       job->task(job->argument, number_);
@@ -174,6 +180,7 @@ class alignas(kApart) Worker {
   }
 
   std::atomic<uintptr_t> mailbox_{0};
+  std::atomic<void*> likely_argument_{nullptr};  // only a hint: a rival caller may overwrite it
   std::atomic<State> state_{kAbsent};
   int number_ = 0;
   pthread_t thread_{};

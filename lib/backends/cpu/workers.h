@@ -21,7 +21,8 @@ struct Workers {
   int threads = 1;
   ParallelFor host;  // used instead of our pool, if it is set
 
-  // Calls body(i) for each i below count.
+  // Calls body(i) for each i below count. Workers start soonest if it holds by value what the caller has just
+  // written.
   template <class Body>
   void run(int64_t count, bool brief, Body body) const {
     if (count == 1) return body(0);
