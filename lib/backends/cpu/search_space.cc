@@ -12,10 +12,14 @@
 namespace gd::cpu {
 namespace {
 
-// Swapping pays only by putting a small N on the side that kernels handle well when it is small.
-constexpr int64_t kMaxSwappedN = 32;
 // Less work than this is not worth a thread.
 constexpr double kLeastTaskCycles = 2000;
+
+// Swapping pays by putting a small N on the side that kernels handle well when it is small. It is also the
+// only way to an unsigned B, which is what a column-major call with an unsigned A becomes.
+bool worth_swapping(const Product& p) {
+  return !p.packed && ((p.n <= 32 && p.n < p.m) || p.b.type == DType::kU8);
+}
 
 class Ranking {
  public:
@@ -134,7 +138,7 @@ std::vector<int64_t> tile_widths(const Machine& machine, Kind kind, const Produc
 
 std::vector<int64_t> values_of(const Field& field, const Machine& machine, int threads, Kind kind,
                                const Product& p) {
-  const bool may_swap = !p.packed && p.n <= kMaxSwappedN;
+  const bool may_swap = worth_swapping(p);
   const int64_t longer = std::max(p.m, p.n), rows = may_swap ? longer : p.m,
                 columns = may_swap ? longer : p.n;
   const auto splits = [&](int64_t size) { return ladder(1, threads == 1 ? 1 : size, 4 * threads); };
@@ -164,7 +168,7 @@ std::vector<Candidate> rank_schedules(const Machine& machine, int threads, const
   Ranking ranking(machine, threads, wide);
   for (const Kind kind : kKinds) {
     ranking.add(kind, product);
-    if (is_blocked(kind) && product.n <= kMaxSwappedN && product.n < product.m) {
+    if (is_blocked(kind) && worth_swapping(product)) {
       ranking.add(kind, swap_factors(product));
     }
   }

@@ -1,4 +1,7 @@
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
+#include <new>
 #include <random>
 #include <vector>
 
@@ -6,6 +9,18 @@
 #include "backends/cpu/blocking.h"
 #include "backends/cpu/cpu_test.h"
 #include "backends/cpu/scratch.h"
+
+namespace {
+std::atomic<int64_t> allocations = 0;
+}  // namespace
+
+void* operator new(size_t bytes) {
+  ++allocations;
+  if (void* memory = std::malloc(bytes + 1)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace gd::cpu {
 namespace {
@@ -90,6 +105,20 @@ TEST(Engine, GivesTheSameBitsOnAHostsPoolThatRunsOtherCallsMeanwhile) {
   EXPECT_OK(second.check(kSplitK));
   EXPECT_EQ(host.tasks, 6);
   EXPECT_EQ(std::memcmp(first.trial->first_set().c, second.trial->first_set().c, 20 * 40 * sizeof(float)), 0);
+}
+
+TEST(Engine, AllocatesNothingInAWarmRun) {
+  const auto engine = open({.threads = 2});
+  const Bench bench(*engine, "4,4,4,999,f32,NT");
+  for (const char* config : {"", kSplitK, "Tiny mr=4 nr=4 split_batch=2"}) {
+    const int64_t before_planning = allocations;
+    const auto plan = bench.plan(config).value();
+    EXPECT_OK(plan->run(bench.trial->first_set()));
+    const int64_t warm = allocations;
+    EXPECT_GT(warm, before_planning);
+    EXPECT_OK(plan->run(bench.trial->first_set()));
+    EXPECT_EQ(allocations, warm) << config;
+  }
 }
 
 TEST(Scratch, IsKeptForTheNextCallAndReportsFailure) {

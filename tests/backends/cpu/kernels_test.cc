@@ -63,6 +63,13 @@ TEST_P(KernelsTest, SmallShapesAreRightInEveryStrategyForThem) {
   }
 }
 
+TEST_P(KernelsTest, AnUnsignedBRunsSwapped) {
+  for (const char* problem : {"70,300,131,2,i8,b=u8,beta", "1,999,64,1,i8,b=u8,NT", "200,1,77,1,i8,b=u8,TN",
+                              "33,65,3000,1,i8,b=u8,TT,out=f32,row_scale,col_scale,bias=row"}) {
+    EXPECT_OK(Bench(*engine_, problem).check()) << problem;
+  }
+}
+
 TEST_P(KernelsTest, IntegerSumsDoNotSaturate) {
   constexpr int kSize = 20, kDepth = 4099;
   const std::vector<int8_t> b(kDepth * kSize, -128);
