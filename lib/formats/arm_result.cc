@@ -173,9 +173,10 @@ class ArmFormat : public Format {
     return content.starts_with('{') && content.find(kVersionKey) != content.npos;
   }
 
-  absl::StatusOr<std::vector<Measurement>> read(std::string_view content) override {
+  absl::Status read(const ResultFile& file) override {
     element root;
-    if (const simdjson::error_code error = parser_.parse(content.data(), content.size()).get(root)) {
+    if (const simdjson::error_code error =
+            parser_.parse(file.content.data(), file.content.size()).get(root)) {
       return refuse("not valid JSON (%s)", simdjson::error_message(error));
     }
     object tests;
@@ -193,8 +194,7 @@ class ArmFormat : public Format {
     Config config = make_config(*binary, arguments.config, timings.used_image);
     GD_RETURN_IF_ERROR(check_arm_config(config, allows_h0_zero(version)));
 
-    std::vector<Measurement> runs;
-    runs.push_back({
+    file.add({
         .device = {"opencl", std::string(absl::StripAsciiWhitespace(text_of(root["CL_DEVICE_VERSION"])))},
         .problem = arguments.problem,
         .config = std::move(config),
@@ -203,7 +203,7 @@ class ArmFormat : public Format {
         .version = std::string(version),
         .origin = std::string(word_after(command_line, "--json-file=")),
     });
-    return runs;
+    return absl::OkStatus();
   }
 
  private:

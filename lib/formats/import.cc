@@ -8,9 +8,12 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "formats/format.h"
+#include "formats/input_file.h"
+#include "report/text_table.h"
 #include "store/file.h"
 #include "store/samples.h"
 
@@ -21,6 +24,8 @@ namespace fs = std::filesystem;
 
 // One of ARM's files takes 1 KB, and 20 more bytes for each iteration.
 constexpr size_t kMaxFileBytes = 16 << 20;
+// Kernel Tuner's cache of a million configs.
+constexpr size_t kMaxLargeFileBytes = 1 << 30;
 
 // How many files the disk is asked for ahead of the one in hand. Small files, one at a time, leave it idle.
 constexpr size_t kReadAhead = 64;
@@ -34,8 +39,11 @@ void prefetch(const std::string& path) {
 
 class Importer {
  public:
-  explicit Importer(const ImportOptions& options) : options_(options) {
-    formats_.push_back(make_arm_format());
+  explicit Importer(ImportOptions options) : options_(std::move(options)) {
+    for (const auto make :
+         {make_arm_format, make_clblast_format, make_kernel_tuner_format, make_tunableop_format,
+          make_nsight_format, make_onnx2code_format, make_xgemm_table_format})
+      formats_.push_back(make());
   }
 
   absl::Status add_path(const std::string& path) {
@@ -89,7 +97,11 @@ class Importer {
   }
 
   absl::Status read(const std::string& path, bool expected) {
-    const absl::StatusOr<std::string> bytes = read_file(path, kMaxFileBytes);
+    absl::StatusOr<std::string> bytes = read_file(path, kMaxFileBytes);
+    if (absl::IsOutOfRange(bytes.status()) && may_be_large(path)) {
+      expected = true;
+      bytes = read_file(path, kMaxLargeFileBytes);
+    }
     if (!bytes.ok()) {
       if (expected && !absl::IsOutOfRange(bytes.status())) return bytes.status();
       pass_over(path, expected, std::string(absl::StripPrefix(bytes.status().message(), path + ": ")));
@@ -97,32 +109,58 @@ class Importer {
     }
 
     const std::string_view content = without_byte_order_mark(*bytes);
-    const auto recognised =
-        std::ranges::find_if(formats_, [&](const auto& f) { return f->recognises(content); });
-    Format* format = recognised != formats_.end() ? recognised->get() : claimant(path);
+    Format* format = recogniser(content);
+    if (format == nullptr) format = claimant(path);
     if (content.empty()) {
       pass_over(path, expected, "the file is empty: the run may have crashed");
     } else if (format == nullptr) {
       pass_over(path, expected, "not a result file of a known tuner");
-    } else if (const absl::Status status = add_runs(*format, content); !status.ok()) {
+    } else if (const absl::Status status = add_runs(*format, path, content); !status.ok()) {
       result_.skipped.push_back({path, std::string(status.message())});
     }
     return absl::OkStatus();
   }
 
-  absl::Status add_runs(Format& format, std::string_view content) {
-    GD_ASSIGN_OR_RETURN(std::vector<Measurement> runs, format.read(content));
-    for (Measurement& run : runs) {
-      if (options_.device) {
-        std::string backend = std::exchange(run.device, *options_.device).backend;
-        if (run.device.backend.empty()) run.device.backend = std::move(backend);
-      }
-      if (run.device.name.empty()) return absl::InvalidArgumentError("it names no device: give --device");
-      run.statistic = options_.statistic;
-      for (const Phase& phase : run.phases) run.time_ms += phase_time_ms(phase, run.statistic);
-      GD_RETURN_IF_ERROR(result_.batch.add(run));
-    }
+  absl::Status add_runs(Format& format, const std::string& path, std::string_view content) {
+    const size_t rows = result_.batch.rows().size();
+    absl::Status refusal;  // of the first run that was refused
+    int64_t refused = 0;
+    const auto add = [&](Measurement run) {
+      const absl::Status status = add_run(std::move(run));
+      refusal.Update(status);
+      refused += !status.ok();
+    };
+    const auto skip = [&](std::string reason) { result_.skipped_parts.push_back({path, std::move(reason)}); };
+    GD_RETURN_IF_ERROR(format.read({content, options_.problem, add, skip}));
+    if (result_.batch.rows().size() == rows)
+      return refused > 0 ? refusal : absl::InvalidArgumentError("it holds no usable run");
+    if (refused > 0) skip(absl::StrCat(count_of(refused, "run"), ": ", refusal.message()));
     return absl::OkStatus();
+  }
+
+  absl::Status add_run(Measurement run) {
+    if (options_.device) {
+      // One name is one device, even where the files' tuners have different back ends.
+      if (options_.device->backend.empty()) options_.device->backend = run.device.backend;
+      run.device = *options_.device;
+    }
+    if (run.device.name.empty()) return absl::InvalidArgumentError("it names no device: give --device");
+    run.statistic = options_.statistic;
+    for (const Phase& phase : run.phases) run.time_ms += phase_time_ms(phase, run.statistic);
+    return result_.batch.add(run);
+  }
+
+  Format* recogniser(std::string_view content) const {
+    content.remove_prefix(std::min(content.find_first_not_of(" \t\r\n"), content.size()));
+    const auto found =
+        std::ranges::find_if(formats_, [&](const auto& format) { return format->recognises(content); });
+    return found == formats_.end() ? nullptr : found->get();
+  }
+
+  bool may_be_large(const std::string& path) const {
+    const absl::StatusOr<InputFile> file = InputFile::open(path);
+    const Format* format = file.ok() ? recogniser(file->piece()) : nullptr;
+    return format != nullptr && format->has_large_files();
   }
 
   Format* claimant(std::string_view path) const {
@@ -139,7 +177,7 @@ class Importer {
     }
   }
 
-  const ImportOptions& options_;
+  ImportOptions options_;
   std::vector<std::unique_ptr<Format>> formats_;
   std::deque<std::pair<std::string, bool>> queue_;
   Import result_;

@@ -14,7 +14,8 @@
 namespace gd {
 
 struct ImportOptions {
-  std::optional<Device> device;  // in place of the files' own; with no back end, it takes theirs
+  std::optional<Device> device;    // in place of the files' own; with no back end, it takes theirs
+  std::optional<Problem> problem;  // for the files that name none
   std::string statistic = "mean";
 };
 
@@ -25,8 +26,9 @@ struct SkippedFile {
 
 struct Import {
   MeasurementBatch batch;
-  std::vector<SkippedFile> skipped;  // results that cannot be used, sorted by path
-  int64_t other_files = 0;           // found in a folder, and no tuner's results
+  std::vector<SkippedFile> skipped;        // results that cannot be used, sorted by path
+  std::vector<SkippedFile> skipped_parts;  // rows of files whose other rows were taken
+  int64_t other_files = 0;                 // found in a folder, and no tuner's results
 };
 
 // Takes files, and folders at any depth. A path that cannot be read fails the whole import, since what

@@ -76,7 +76,9 @@ std::optional<TracedGemm> torch_gemm(const TorchOperator& op, std::span<const Tr
   }
   if (op.name == "aten::_addmm_activation")
     problem.activation = input(5).value == "True" ? Activation::kGeluTanh : Activation::kRelu;
-  if (op.name == "aten::_scaled_mm") problem.row_scale = problem.column_scale = true;
+  // One scale for a whole operand is just alpha.
+  if (op.name == "aten::_scaled_mm")
+    problem.row_scale = problem.column_scale = input(3).dims.size() == 2 && input(3).dims[1] > 1;
   if (!validate(problem).ok()) return std::nullopt;
   if (a.strides.size() != rank || b.strides.size() != rank) return TracedGemm{problem, false};
 

@@ -1,5 +1,16 @@
+# The HTML report carries its scripts, so they are built in.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js DOC "Chart.js 3's script")
+if(NOT CHART_JS)
+  message(FATAL_ERROR "gemmdb needs Chart.js 3: set CHART_JS, or on Debian or Ubuntu:\n  apt install libjs-chart.js")
+endif()
+file(READ ${CHART_JS} chart_js)
+file(READ page/page.css page_css)
+file(READ page/page.js page_js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.css page/page.js)
+configure_file(page/page.cc.in page.cc @ONLY)
+
 gd_library(gd_report
-  SOURCES chart.cc profile.cc summary.cc sweep.cc text_table.cc
+  SOURCES chart.cc profile.cc summary.cc sweep.cc text_table.cc ${CMAKE_CURRENT_BINARY_DIR}/page.cc
   DEPS gd_dispatch gd_store gd_tune ${CMAKE_DL_LIBS})
 
 find_path(CAIRO_INCLUDE_DIR cairo.h PATH_SUFFIXES cairo)

@@ -1,3 +1,3 @@
 gd_library(gd_tune
-  SOURCES fresh_shapes.cc inputs.cc reference.cc search.cc supervisor.cc timing.cc trial.cc workload.cc
+  SOURCES fresh_shapes.cc hints.cc inputs.cc reference.cc search.cc supervisor.cc timing.cc trial.cc workload.cc
   DEPS gd_core gd_store)

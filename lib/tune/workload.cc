@@ -16,8 +16,6 @@
 namespace gd {
 namespace {
 
-constexpr size_t kMaxFileBytes = size_t{64} << 20;
-
 // Fills in the batch and the type where `fields` leaves them out.
 absl::StatusOr<Problem> problem_from(std::vector<std::string> fields, std::string_view dtype) {
   if (fields.size() >= 3) {
@@ -46,6 +44,13 @@ absl::StatusOr<char> transpose_letter(std::string_view cell) {
   return absl::InvalidArgumentError(absl::StrCat("\"", text, "\" is no transpose: write N or T, or 0 or 1"));
 }
 
+absl::StatusOr<int64_t> parse_calls(std::string_view cell) {
+  double calls = 1;
+  if (cell.empty() || (absl::SimpleAtod(std::string(cell), &calls) && calls >= 0 && calls <= kMaxSize))
+    return static_cast<int64_t>(calls);
+  return absl::InvalidArgumentError(absl::StrCat("\"", std::string(cell), "\" is not a number of calls"));
+}
+
 struct Header {
   explicit Header(const CsvRow& row)
       : m(row.find({"m"})),
@@ -59,6 +64,7 @@ struct Header {
         words(row.find({"words"})),
         problem(row.find({"problem"})),
         group(row.find({"class", "set"})),
+        calls(row.find({"calls", "count"})),
         width(row.cells.size()) {}
 
   bool names_problems() const { return problem || (m && n && k); }
@@ -80,7 +86,7 @@ struct Header {
     return fields;
   }
 
-  std::optional<size_t> m, n, k, batch, dtype, layout, trans_a, trans_b, words, problem, group;
+  std::optional<size_t> m, n, k, batch, dtype, layout, trans_a, trans_b, words, problem, group, calls;
   size_t width;
 };
 
@@ -115,7 +121,8 @@ absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view 
       return absl::InvalidArgumentError("a header must name all of M, N and K");
     }
     GD_ASSIGN_OR_RETURN(const Problem problem, problem_from(std::move(fields), dtype));
-    workload.push_back({problem, header ? std::string(row.cell(header->group)) : ""});
+    GD_ASSIGN_OR_RETURN(const int64_t calls, parse_calls(header ? row.cell(header->calls) : ""));
+    workload.push_back({problem, header ? std::string(row.cell(header->group)) : "", calls});
     return absl::OkStatus();
   }));
   if (!workload.empty()) return workload;
@@ -123,7 +130,13 @@ absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view 
       absl::StrCat(std::string(name), " holds no problem, such as 64,64,64,1,f32"));
 }
 
-absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype) {
+absl::StatusOr<Workload> read_workload_csv(const std::string& path, std::string_view dtype) {
+  GD_ASSIGN_OR_RETURN(const std::string text, read_file(path, kMaxWorkloadBytes));
+  return parse_workload(text, path, dtype);
+}
+
+absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype,
+                                       const WorkloadReader& read) {
   if (!dtype.empty()) GD_RETURN_IF_ERROR(parse_dtype(dtype).status());
   Workload workload;
   for (const std::string& argument : arguments) {
@@ -133,11 +146,10 @@ absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, s
       workload.push_back({problem});
       continue;
     }
-    const absl::StatusOr<std::string> text = read_file(argument, kMaxFileBytes);
-    if (absl::IsNotFound(text.status())) {
+    const absl::StatusOr<Workload> part = read(argument, dtype);
+    if (absl::IsNotFound(part.status())) {
       return absl::NotFoundError(argument + " is neither a file nor a problem such as 64,64,64,1,f32");
     }
-    const absl::StatusOr<Workload> part = text.ok() ? parse_workload(*text, argument, dtype) : text.status();
     if (!part.ok()) return absl::FailedPreconditionError(part.status().message());
     workload.insert(workload.end(), part->begin(), part->end());
   }

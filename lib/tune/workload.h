@@ -1,6 +1,7 @@
 // Lists of problems, from the command line and from CSV files.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ namespace gd {
 struct WorkloadItem {
   Problem problem;
   std::string group;  // from the `class` column; may be empty
+  int64_t calls = 1;
 };
 
 using Workload = std::vector<WorkloadItem>;
@@ -22,8 +24,15 @@ using Workload = std::vector<WorkloadItem>;
 // `problem`. `dtype` serves the rows that name no type. `name` is for messages.
 absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view name, std::string_view dtype);
 
+inline constexpr size_t kMaxWorkloadBytes = size_t{64} << 20;
+
+using WorkloadReader =
+    std::function<absl::StatusOr<Workload>(const std::string& path, std::string_view dtype)>;
+absl::StatusOr<Workload> read_workload_csv(const std::string& path, std::string_view dtype);
+
 // Each argument is a file, or else a problem. A problem that is mistyped is InvalidArgument, and any fault
 // in a file is FailedPrecondition.
-absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype);
+absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, std::string_view dtype,
+                                       const WorkloadReader& read = read_workload_csv);
 
 }  // namespace gd

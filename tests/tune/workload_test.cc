@@ -15,7 +15,7 @@ std::string read(std::string_view text, std::string_view dtype = "") {
   const absl::StatusOr<Workload> workload = parse_workload(text, "w.csv", dtype);
   if (!workload.ok()) return std::string(workload.status().message());
   std::string result;
-  for (const auto& [problem, group] : *workload) result += group + ":" + to_string(problem) + " ";
+  for (const auto& [problem, group, calls] : *workload) result += group + ":" + to_string(problem) + " ";
   return result;
 }
 
@@ -55,7 +55,7 @@ TEST(FreshShapes, KeepTheClassesAndTheirCharacter) {
   const Workload suite = gpu_suite();
   std::map<std::string, int> surplus;
   for (const WorkloadItem& item : suite) surplus[item.group] -= 10;
-  for (const auto& [p, group] : fresh_shapes(suite, 10 * static_cast<int>(suite.size()), 7)) {
+  for (const auto& [p, group, calls] : fresh_shapes(suite, 10 * static_cast<int>(suite.size()), 7)) {
     SCOPED_TRACE(to_string(p));
     ++surplus[group];
     EXPECT_TRUE(validate(p).ok());

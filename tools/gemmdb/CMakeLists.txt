@@ -3,7 +3,7 @@ gd_require(nlohmann_json)
 
 add_executable(gemmdb
   main.cc answer.cc command.cc contest.cc device_option.cc json.cc summary_options.cc tuner.cc
-  devices.cc export.cc import.cc profile.cc query.cc summary.cc sweep.cc tune.cc)
+  devices.cc export.cc import.cc profile.cc query.cc report.cc summary.cc sweep.cc tune.cc workload.cc)
 target_link_libraries(gemmdb PRIVATE
   gd_dispatch gd_formats gd_report gd_tune absl::cord absl::time CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These files only parse options and print. Optimising CLI11 and nlohmann-json would triple their build time.

@@ -1,5 +1,8 @@
 #include "command.h"
 
+#include <filesystem>
+#include <iostream>
+
 #include "absl/strings/cord.h"
 #include "store/location.h"
 
@@ -17,6 +20,13 @@ absl::StatusOr<Database> CommonOptions::open_for_reading() const {
   return database;
 }
 
+absl::StatusOr<Database> CommonOptions::open_if_present() const {
+  absl::StatusOr<Database> database = open_for_reading();
+  if (!absl::IsNotFound(database.status())) return database;
+  std::cerr << "warning: going on with no stored results: " << database.status().message() << '\n';
+  return Database::in_memory();
+}
+
 absl::StatusOr<Database> CommonOptions::open_for_writing() const {
   return Database::open(locate_database(db).path, Database::Access::kWrite);
 }
@@ -29,6 +39,16 @@ absl::Status usage_error(std::string_view message) {
 
 absl::Status as_usage(const absl::Status& status) {
   return status.ok() ? status : usage_error(std::string(status.message()));
+}
+
+absl::Status refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs,
+                                 const CommonOptions& common) {
+  inputs.push_back(locate_database(common.db).path);
+  for (const std::string& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(output, input, absent))
+      return usage_error("the output would overwrite " + input);
+  }
+  return absl::OkStatus();
 }
 
 bool is_usage_error(const absl::Status& status) { return status.GetPayload(kUsagePayload).has_value(); }

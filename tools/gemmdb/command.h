@@ -36,6 +36,8 @@ struct CommonOptions {
 
   // Creates no file. A default database that does not exist yet reads as an empty one.
   absl::StatusOr<Database> open_for_reading() const;
+  // For a command that is of use without one: a named database that is missing is only a warning.
+  absl::StatusOr<Database> open_if_present() const;
   absl::StatusOr<Database> open_for_writing() const;
 };
 
@@ -53,13 +55,19 @@ absl::Status usage_error(std::string_view message);
 absl::Status as_usage(const absl::Status& status);
 bool is_usage_error(const absl::Status& status);
 
+// An output must not take the place of the database or of an input.
+absl::Status refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs,
+                                 const CommonOptions& common);
+
 std::unique_ptr<Command> make_devices_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_import_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_query_command();
+std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_tune_command();
+std::unique_ptr<Command> make_workload_command();
 
 }  // namespace gd

@@ -29,27 +29,33 @@ void print_text(const Import& import, const CommitCounts& counts) {
   absl::PrintF(".\n");
 }
 
+Json to_json(const std::vector<SkippedFile>& files) {
+  Json skipped = Json::array();
+  for (const auto& [path, reason] : files) skipped.push_back({{"file", path}, {"reason", reason}});
+  return skipped;
+}
+
 Json to_json(const Import& import, const CommitCounts& counts) {
   Json devices = Json::array();
   for (const Device& device : import.batch.devices()) devices.push_back(device.name);
-  Json skipped = Json::array();
-  for (const auto& [path, reason] : import.skipped) skipped.push_back({{"file", path}, {"reason", reason}});
-  return {{"imported", counts.added},      {"already_known", counts.known},
-          {"reranked", counts.reranked},   {"devices", std::move(devices)},
-          {"skipped", std::move(skipped)}, {"other_files", import.other_files}};
+  return {{"imported", counts.added},           {"already_known", counts.known},
+          {"reranked", counts.reranked},        {"devices", std::move(devices)},
+          {"skipped", to_json(import.skipped)}, {"skipped_parts", to_json(import.skipped_parts)},
+          {"other_files", import.other_files}};
 }
 
 class ImportCommand : public Command {
  public:
   Usage usage() override {
     return {"import",
-            "Store the results of ARM's GEMM tuner",
+            "Store the results of ARM's tuner, CLBlast, Kernel Tuner, TunableOp, onnx2code or nsight-python",
             {{.name = "PATH",
               .help = "Result files, or folders to search at any depth",
               .target = &paths_,
               .required = true},
              {"--device", "The device that they ran on: opencl[:N] or a name; else as the files name it",
               &device_, "NAME"},
+             {"--problem", "M,N,K,B,dtype[,word...] for the files that name none", &problem_, "PROBLEM"},
              {"--trust", "With --device opencl, use the winners without timing them against our default",
               &trust_},
              {.name = "--stat",
@@ -62,11 +68,18 @@ class ImportCommand : public Command {
     const absl::StatusOr<DeviceId> id = parse_device_id(device_);
     const bool contests = id.ok() && id->backend == "opencl" && !trust_;
     if (trust_ && device_.empty()) return usage_error("--trust needs the --device that the results are for");
+    if (!problem_.empty()) {
+      const absl::StatusOr<Problem> problem = parse_problem(problem_);
+      GD_RETURN_IF_ERROR(as_usage(problem.status()));
+      options_.problem = *problem;
+    }
     GD_ASSIGN_OR_RETURN(Supervisor supervisor, contests ? supervise(*id) : Supervisor());
     GD_RETURN_IF_ERROR(resolve_device(common));
     GD_ASSIGN_OR_RETURN(const Import import, read_results(paths_, options_));
     for (const auto& [path, reason] : import.skipped)
       std::cerr << printable(absl::StrFormat("skipped %s: %s", path, reason)) + '\n';
+    for (const auto& [path, reason] : import.skipped_parts)
+      std::cerr << printable(absl::StrFormat("skipped in %s: %s", path, reason)) + '\n';
     if (import.batch.rows().empty()) {
       return absl::NotFoundError(absl::StrFormat("nothing to import: %s skipped, and %s of no known tuner",
                                                  count_of(import.skipped.size(), "result file"),
@@ -118,6 +131,7 @@ class ImportCommand : public Command {
 
   std::vector<std::string> paths_;
   std::string device_;
+  std::string problem_;
   bool trust_ = false;
   ImportOptions options_;
 };

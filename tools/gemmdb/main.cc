@@ -20,6 +20,8 @@ std::vector<std::unique_ptr<Command>> make_commands() {
   commands.push_back(make_export_command());
   commands.push_back(make_sweep_command());
   commands.push_back(make_profile_command());
+  commands.push_back(make_workload_command());
+  commands.push_back(make_report_command());
   commands.push_back(make_devices_command());
   return commands;
 }

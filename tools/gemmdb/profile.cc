@@ -72,7 +72,7 @@ class ProfileCommand : public Command {
 
   absl::Status run(const CommonOptions& common) override {
     if (top_ < 0) return usage_error("--top must not be negative");
-    absl::StatusOr<Database> database = common.open_for_reading();
+    absl::StatusOr<Database> database = trace_.empty() ? common.open_for_reading() : common.open_if_present();
     GD_RETURN_IF_ERROR(database.status());
     GD_ASSIGN_OR_RETURN(const Profile profile,
                         trace_.empty() ? from_database(*database) : load_profile(trace_, *database, device_));

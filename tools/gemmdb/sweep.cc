@@ -192,7 +192,7 @@ class SweepCommand : public Command {
   absl::Status measure(Sweep& sweep, const CommonOptions& common) const {
     const absl::StatusOr<DeviceId> id = parse_device_id(device_);
     GD_RETURN_IF_ERROR(as_usage(id.status()));
-    GD_ASSIGN_OR_RETURN(const Database database, common.open_for_reading());
+    GD_ASSIGN_OR_RETURN(const Database database, common.open_if_present());
     const size_t count = sweep.points.size();
     size_t done = 0;
     return measure_sweep(

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <iostream>
-#include <set>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
@@ -11,8 +10,8 @@
 #include "json.h"
 #include "report/text_table.h"
 #include "tune/timing.h"
-#include "tune/workload.h"
 #include "tuner.h"
+#include "workload.h"
 
 namespace gd {
 namespace {
@@ -79,7 +78,7 @@ class TuneCommand : public Command {
         "tune",
         "Find and store the fastest config for each problem",
         {{.name = "PROBLEM",
-          .help = "M,N,K,B,dtype[,word...], or a CSV file of problems",
+          .help = "M,N,K,B,dtype[,word...], a CSV file of problems, or any file that `workload` reads",
           .target = &arguments_,
           .required = true},
          {"--device", "cpu, cuda[:N] or opencl[:N]", &device_, "DEVICE"},
@@ -97,7 +96,7 @@ class TuneCommand : public Command {
 
   absl::Status run(const CommonOptions& common) override {
     const Elapsed elapsed;
-    GD_ASSIGN_OR_RETURN(const std::vector<Problem> problems, distinct_problems());
+    GD_ASSIGN_OR_RETURN(const Workload problems, load_workload(arguments_, dtype_));
     if (options_.threads < 0) return usage_error("--threads must not be negative");
     const absl::StatusOr<DeviceId> id = parse_device_id(device_);
     if (!id.ok()) return usage_error(std::string(id.status().message()));
@@ -119,7 +118,7 @@ class TuneCommand : public Command {
     const size_t first = supervisor.notes().size();
     size_t begun = first;
     for (; begun < problems.size() && status.ok() && (begun == first || elapsed.ms() < budget_ms); ++begun) {
-      const Problem& problem = problems[begun];
+      const Problem& problem = problems[begun].problem;
       std::cerr << absl::StrFormat("[%d/%d] %s\n", begun + 1, problems.size(), to_string(problem));
       // Time that one problem leaves over goes to the rest.
       const double share_ms = (budget_ms - elapsed.ms()) / static_cast<double>(problems.size() - begun);
@@ -143,19 +142,6 @@ class TuneCommand : public Command {
   }
 
  private:
-  absl::StatusOr<std::vector<Problem>> distinct_problems() const {
-    const absl::StatusOr<Workload> workload = read_workload(arguments_, dtype_);
-    if (absl::IsInvalidArgument(workload.status()))
-      return usage_error(std::string(workload.status().message()));
-    GD_RETURN_IF_ERROR(workload.status());
-    std::vector<Problem> problems;
-    std::set<std::string> seen;
-    for (const WorkloadItem& item : *workload) {
-      if (seen.insert(to_string(item.problem)).second) problems.push_back(item.problem);
-    }
-    return problems;
-  }
-
   absl::StatusOr<SearchResult> tune(Tuner& tuner, const Problem& problem, double budget_ms) const {
     const Elapsed elapsed;
     double shown_ms = INFINITY;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "core/status.h"
 #include "report/text_table.h"
+#include "tune/hints.h"
 #include "tune/trial.h"
 
 namespace gd {
@@ -62,6 +63,10 @@ absl::StatusOr<SearchResult> Tuner::search(const Problem& problem, SearchOptions
     if (row->problem == key && row->source != kOwnTuner && config.ok()) options.incumbents.push_back(*config);
   }
   if (options_.retry) GD_RETURN_IF_ERROR(database_.forget_failures(engine_->device(), problem));
+  if (options.explores) {
+    GD_ASSIGN_OR_RETURN(const std::vector<Config> hints, imported_hints(*engine_, database_, problem));
+    options.incumbents.insert(options.incumbents.end(), hints.begin(), hints.end());
+  }
   GD_ASSIGN_OR_RETURN(options.barred, deadly_configs(problem));
 
   // Time for a slow compiler, and for a cost model that is far out.
