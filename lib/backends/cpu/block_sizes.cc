@@ -9,9 +9,6 @@
 namespace gd::cpu {
 namespace {
 
-// Up to this many rows, fetching B takes about as long as multiplying by it.
-constexpr int64_t kFewRows = 16;
-
 class BlockRules {
  public:
   BlockRules(const Machine& machine, const KernelSet& set, const Product& p, Schedule& s)
@@ -62,11 +59,15 @@ class BlockRules {
     s_.mc = std::min(m_, 32 * s_.mr);
     s_.nc = std::clamp(room_ / (s_.mc * a_size_), s_.nr, n_);
     const int64_t eight_steps = std::min<int64_t>(8 * p_.b.k_stride, 1 << 20);
-    if (m_ <= s_.mr) {
+    const int64_t all_of_b = p_.k * p_.n * b_size_;
+    const bool shares_sets = p_.b.k_stride % 4096 == 0;
+    if (m_ == 1 && shares_sets && all_of_b > machine_.l3) {
+      s_.kc = 16;  // few enough rows for the hardware to stream each from memory
+    } else if (m_ == 1 || (m_ <= s_.mr && all_of_b <= machine_.l3 / 2)) {
       // B is read once, so it need not stay. The hardware follows one row's loads well, unless they share
       // sets.
       s_.kc = 1024;
-      const bool followed = b_bytes() <= 2 * machine_.l2 || (m_ == 1 && p_.b.k_stride % 4096 != 0);
+      const bool followed = b_bytes() <= 2 * machine_.l2 || (m_ == 1 && !shares_sets);
       s_.prefetch = followed ? 0 : eight_steps;
     } else if (m_ <= kFewRows) {
       // So few sums are quick to reload, and the next tile is near enough to prefetch.
@@ -83,12 +84,13 @@ class BlockRules {
     const bool streams_weights = p_.packed && m_ <= 4 * kFewRows;
     s_.kc = (streams_weights ? 16384 : std::clamp<int64_t>(machine_.l2 / 256, 1024, 4096)) / a_size_;
     // A transposed A is dear to read, and a shallow block is wider, so A goes by fewer times.
-    if (!p_.a.k_contiguous()) s_.kc = std::min(s_.kc, 1280 / a_size_);
+    const bool shallow = s_.kind == Kind::kReshaped || n_ <= 4 * s_.nr || p_.a.k_stride % 1024 == 0;
+    if (!p_.a.k_contiguous()) s_.kc = std::min(s_.kc, (shallow ? 1280 : 2560) / a_size_);
     s_.kc = std::min(s_.kc, k_);
     s_.nc = columns_within(room_);
     s_.order = n_ <= s_.nr || streams_weights;
     s_.mc = s_.order == 1 ? rows_within(room_ / 2) : 8 * s_.mr;
-    if (p_.packed && m_ > 1 && m_ <= 2 * kFewRows && b_bytes() > machine_.l2) s_.prefetch = 1024;
+    if (p_.packed && m_ > 1 && b_bytes() > room_) s_.prefetch = 1024;
   }
 
   const Machine& machine_;

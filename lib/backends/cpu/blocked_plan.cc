@@ -52,7 +52,7 @@ class BlockedPlan final : public Plan, PlanBasis {
       : PlanBasis(basis), set_(*blocking.set), routines_(machine->routines(set_.sum_type)) {
     blocking.pack_a != nullptr ? read_a_packed(sweep_, set_, blocking.a_stride)
                                : read_a_in_place(sweep_, set_, product.a);
-    sweep_.b_ahead = schedule.prefetch;
+
     if (weights) {
       read_b_packed(sweep_, set_, weights->panel_stride());
       // Blocks begin at whole panels and steps, for which these strides are exact.
@@ -154,22 +154,25 @@ class BlockedPlan final : public Plan, PlanBasis {
         const Matrix sums = into_c              ? c_of(call, block)
                             : blocking.buffered ? buffer_of(work, row - band.rows.begin)
                                                 : partial_of(call, work.k_part, block);
-        multiply(a, b, sums, block, depth, into_c ? call.alpha : 1, beta);
+        multiply(a, b, sums, block, depth, into_c ? call.alpha : 1, beta,
+                 /*prefetch=*/row == band.rows.begin ? schedule.prefetch : 0);
         if (finishes && k + depth == ks.end) finish(call, work.scratch, block, sums, into_c);
       }
       k += blocking.kc;
     } while (k < ks.end);
   }
 
-  // Covers a block with tiles. Order 0 keeps a tile's rows of A while B goes by; order 1 does the opposite.
+  // Covers a block with tiles. Unless rows are few, only those that read B first prefetch it.
+  // Order 0 keeps a tile's rows of A while B goes by; order 1 does the opposite.
   void multiply(const char* a, const char* b, Matrix c, const Block& block, int64_t depth, double alpha,
-                double beta) const {
+                double beta, int64_t prefetch) const {
     const int64_t mr = blocking.mr, nr = blocking.nr, rows = block.rows.size();
     const int64_t sum_bytes = size_of(set_.sum_type), b_column = sweep_.b_vector / set_.lanes;
     Sweep sweep = sweep_;
     sweep.k = depth;
     sweep.c_row = c.stride;
     const auto run_tiles = [&](int64_t row, int64_t height, int64_t column, int vectors, int64_t tiles) {
+      sweep.b_ahead = row == 0 || rows <= kFewRows ? prefetch : 0;
       set_.tiles[height - 1][vectors - 1](sweep, tiles, a + row * sweep.a_row, b + column * b_column,
                                           c.data + row * c.stride + column * sum_bytes, alpha, beta);
     };
@@ -187,12 +190,14 @@ class BlockedPlan final : public Plan, PlanBasis {
     } else {
       sweep.a_next = mr * sweep.a_row;
       sweep.c_next = mr * c.stride;
-      const int64_t whole = rows / mr, rest = rows % mr;
+      const int64_t whole = rows / mr, rest = rows % mr, leading = prefetch != 0 && rows > kFewRows ? 1 : 0;
       for_each_column_run(set_, mr, nr, block.columns.size(),
                           [&](int64_t column, int64_t tiles, int vectors, int lanes) {
                             sweep.last_lanes = lanes;
                             for (; tiles > 0; --tiles, column += nr) {
-                              if (whole > 0) run_tiles(0, mr, column, vectors, whole);
+                              if (leading > 0) run_tiles(0, mr, column, vectors, leading);
+                              if (whole > leading)
+                                run_tiles(leading * mr, mr, column, vectors, whole - leading);
                               if (rest > 0) run_tiles(rows - rest, rest, column, vectors, 1);
                             }
                           });

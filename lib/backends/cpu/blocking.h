@@ -45,6 +45,8 @@ struct Blocking {
   int64_t tasks() const { return m.parts * n.parts * k.parts * batch.parts; }
 };
 
+// Up to this many rows, fetching B takes about as long as multiplying by it.
+inline constexpr int64_t kFewRows = 16;
 // Tiny packs on the stack.
 inline constexpr int64_t kTinyScratchBytes = 16 << 10;
 

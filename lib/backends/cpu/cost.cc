@@ -80,10 +80,8 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
         overlapped(a_passes * packing_cycles(machine, set.a, !p.a.k_contiguous(), m, k), a_bytes / bandwidth);
   } else {
     streamed += a_bytes;
-    // A tile of a transposed A uses a part of each cache line, and lines far apart.
-    if (!p.a.k_contiguous() && p.a.k_stride > 256 && a_bytes > machine.l1) {
-      compute *= p.a.k_stride % 1024 == 0 ? 1.12 : 1.02;
-    }
+    // The rows of a transposed A may fall in the same few sets.
+    if (!p.a.k_contiguous() && p.a.k_stride % 1024 == 0 && a_bytes > machine.l1) compute *= 1.12;
   }
   if (b.pack_b != nullptr) {
     const int64_t lines = round_up(b.n.share, set.lanes);
@@ -91,7 +89,9 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
                overlapped(packing_cycles(machine, set.b, dot != p.b.k_contiguous(), lines, k),
                           1.5 * b_bytes / bandwidth);
   } else {
-    streamed += b_bytes;
+    // From memory, whole rows of B arrive faster than pieces of them.
+    const bool in_pieces = s.kind == Kind::kNative && p.m > 1 && b.n.parts > 1 && b_bytes > machine.l3 / 4.0;
+    streamed += b_bytes * (in_pieces ? 1.1 : 1);
     if (s.kind == Kind::kNative) compute *= in_place_penalty(p, b.nr);
   }
   // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
@@ -103,11 +103,11 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
 
 double in_place_penalty(const Product& p, int64_t nr) {
   if (p.b.k_stride <= 256 || p.k * p.b.k_stride <= 2 * kSmallestL1) return 1;
-  // Tiles that share a cache line each fetch it.
   const int64_t bytes = nr * p.b.line_stride;
-  if (bytes % 64 != 0) return 1.15;
   // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
-  return bytes <= 128 && p.b.k_stride % 8192 == 0 ? 1.3 : 1.03;
+  if (bytes <= 128 && p.b.k_stride % 8192 == 0) return 1.4;
+  // Tiles that share a cache line each fetch it.
+  return bytes % 64 != 0 ? 1.15 : 1.03;
 }
 
 double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, int64_t columns,
@@ -139,7 +139,8 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   if (s.kind == Kind::kShuffle) {
     const double vectors = ceil_div(p.batch > 1 ? b.batch.share : b.m.share, b.mr);
     const bool gathers_b = p.k * p.n * size_of(p.b.type) > machine.kernels->vector_bytes;
-    task = overlapped(vectors * (1.5 + p.k * 0.6), own / bandwidth) + (gathers_b ? 40 * p.k : 0);
+    task = overlapped(vectors * (1.5 + p.k * 0.6), own / bandwidth) + (gathers_b ? 40 * p.k : 0) +
+           (vectors > 1 ? 40 : 0);
   } else {
     task = b.batch.share * item_cycles(machine, p, s, b, bandwidth) +
            (is_blocked(s.kind) ? kBlockedCallCycles : 10);

@@ -1,10 +1,9 @@
 // The cpuinfo library would read files in /sys for every core, which takes longer than a first call should.
 #include "backends/cpu/machine.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -46,9 +45,12 @@ std::vector<InstructionSet> known_sets() {
   return sets;
 }
 
-int64_t cache_bytes(int name, int64_t if_unknown) {
-  const int64_t bytes = sysconf(name);
-  return bytes > 0 ? bytes : if_unknown;
+// Linux lists a core's caches in the order data, instructions, L2, L3. sysconf knows none of them on Arm, and
+// on AMD adds up the L3 of every chiplet, though a core can use only its own.
+int64_t cache_bytes(int index, int64_t if_unknown) {
+  int64_t kibibytes = 0;
+  std::ifstream(absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size")) >> kibibytes;
+  return kibibytes > 0 ? kibibytes << 10 : if_unknown;
 }
 
 std::string processor_name() {
@@ -90,9 +92,9 @@ absl::StatusOr<Machine> detect_machine(std::string_view cap) {
 
   Machine machine{.isa = set->name,
                   .kernels = set->kernels,
-                  .l1 = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                  .l2 = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
-                  .l3 = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};
+                  .l1 = cache_bytes(0, 32 << 10),
+                  .l2 = cache_bytes(2, 512 << 10),
+                  .l3 = cache_bytes(3, 8 << 20)};
   for (const auto extension : set->extensions) {
     for (const KernelSet& kernels : extension) machine.sets.push_back(&kernels);
   }
