@@ -57,7 +57,7 @@ absl::Status read_csv_table(
   return read_csv(file.content, "line", [&](const CsvRow& row) {
     if (has_columns(row, columns)) {
       header = row;
-    } else if (const absl::Status status = header ? visit(*header, row) : absl::OkStatus(); !status.ok()) {
+    } else if (absl::Status status = header ? visit(*header, row) : absl::OkStatus(); !status.ok()) {
       if (absl::IsFailedPrecondition(status)) return status;
       file.skip(absl::StrFormat("line %d: %s", row.line, status.message()));
     }

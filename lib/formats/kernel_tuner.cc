@@ -68,7 +68,7 @@ class KernelTunerFormat : public Format {
   absl::Status read(const ResultFile& file) override {
     rapidjson::Document root;
     // The tuner closes its cache's two braces only when it ends.
-    if (const absl::Status status = parse_json(file.content, root); !status.ok()) {
+    if (absl::Status status = parse_json(file.content, root); !status.ok()) {
       const std::string_view entries = file.content.substr(0, file.content.rfind('}') + 1);
       if (!parse_json(std::string(entries) + "}}", root).ok()) return status;
     }

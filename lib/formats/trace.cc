@@ -76,6 +76,7 @@ struct Signature {
   std::optional<double> blocks_per_sm;
   std::optional<double> occupancy_percent;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison with 0 that this generates.
   auto operator<=>(const Signature&) const = default;
 };
 

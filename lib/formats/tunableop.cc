@@ -26,12 +26,11 @@ Config solution_config(std::string_view solution) {
   Config config;
   for (const std::string& word : Words(absl::StrSplit(std::string(solution), '_'))) {
     int64_t value = 0;
-    if (name.empty() || !absl::SimpleAtoi(word, &value)) {
-      name.push_back(word);
-    } else if (name.size() > 1 && absl::ascii_islower(name.back()[0])) {
+    const bool is_number = !name.empty() && absl::SimpleAtoi(word, &value);
+    if (is_number && name.size() > 1 && absl::ascii_islower(name.back()[0])) {
       config.params[as_name(name.back())] = value;
       name.pop_back();
-    } else if (!config.params.emplace("id", value).second) {
+    } else if (!is_number || !config.params.emplace("id", value).second) {
       name.push_back(word);
     }
   }
