@@ -20,7 +20,7 @@ target_link_libraries(gemmdispatch_cuda PRIVATE gd_cuda_lt ${CMAKE_DL_LIBS})
 # Our copy of CUDA's runtime stays private, whatever version the application has.
 target_link_options(gemmdispatch_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(gemmdispatch_cuda PROPERTIES CUDA_ARCHITECTURES OFF)
-target_compile_options(gemmdispatch_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
+target_compile_options(gemmdispatch_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xfatbin=-compress-all>")
 
 # Machine code for each architecture, and PTX of the last for cards that come after it.
 foreach(architecture IN LISTS GEMMDISPATCH_CUDA_ARCHITECTURES)
