@@ -80,8 +80,10 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
         overlapped(a_passes * packing_cycles(machine, set.a, !p.a.k_contiguous(), m, k), a_bytes / bandwidth);
   } else {
     streamed += a_bytes;
-    // The rows of a transposed A may fall in the same few sets.
-    if (!p.a.k_contiguous() && p.a.k_stride % 1024 == 0 && a_bytes > machine.l1) compute *= 1.12;
+    // Each step takes a new line of a transposed A. That shows if steps are short, or the lines share sets.
+    const bool exposed =
+        p.a.k_stride % 1024 == 0 || (p.a.k_stride > 256 && machine.kernels->vector_bytes < 64);
+    if (!p.a.k_contiguous() && exposed && a_bytes > machine.l1) compute *= 1.12;
   }
   if (b.pack_b != nullptr) {
     const int64_t lines = round_up(b.n.share, set.lanes);
@@ -104,10 +106,10 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
 double in_place_penalty(const Product& p, int64_t nr) {
   if (p.b.k_stride <= 256 || p.k * p.b.k_stride <= 2 * kSmallestL1) return 1;
   const int64_t bytes = nr * p.b.line_stride;
-  // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
-  if (bytes <= 128 && p.b.k_stride % 8192 == 0) return 1.4;
   // Tiles that share a cache line each fetch it.
-  return bytes % 64 != 0 ? 1.15 : 1.03;
+  if (bytes % 64 != 0) return 1.15;
+  // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
+  return bytes <= 128 && p.b.k_stride % 8192 == 0 ? 1.4 : 1.03;
 }
 
 double tile_cycles(const KernelSet& set, int64_t mr, int64_t nr, int64_t rows, int64_t columns,
