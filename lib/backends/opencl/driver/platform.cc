@@ -127,6 +127,8 @@ Hardware read_hardware(const Session& session) {
                     .local_bytes = limit(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
                     .max_group = limit(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
                     .max_buffer_bytes = limit(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())};
+  // NVIDIA's driver offers 1,024 for the device, and then only 256 for each compiled kernel.
+  if (!hardware.cpu) hardware.max_group = std::min<int64_t>(hardware.max_group, 256);
   const std::vector<size_t> sides = device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
   std::transform(sides.begin(), sides.begin() + std::min<size_t>(sides.size(), 3),
                  hardware.max_group_sides.begin(), limit);
