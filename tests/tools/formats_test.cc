@@ -52,6 +52,15 @@ TEST_F(FormatsTest, ALogMayBeMixedWithOutputAndCutShort) {
   EXPECT_TRUE(contains(result.err, "run.log: left out 1 call (line 4: the call is cut short)"));
 }
 
+// PyTorch 2.11 on an H100: two linear layers, x @ y, bmm, and x.T @ x.
+TEST_F(FormatsTest, ARealCublasLtLogGivesTheCallsThatWereMade) {
+  EXPECT_EQ(calls({data_ + "cublaslt_h100.log"}), (Calls{{"512,768,1024,1,f16,NT", 1},
+                                                         {"512,768,1024,1,f16,NT,bias", 1},
+                                                         {"300,501,203,1,bf16", 1},
+                                                         {"128,128,64,12,f16", 1},
+                                                         {"256,256,256,1,f32,TN", 1}}));
+}
+
 TEST_F(FormatsTest, CublasLtCallsCountOnceInEitherOrder) {
   const std::string linear =
       "[cublasLtMatmul] A=0X1 Adesc=[type=R_16BF rows=64 cols=96 ld=64] B=0X2 Bdesc=[type=R_16BF rows=64 "
