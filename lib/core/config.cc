@@ -11,11 +11,12 @@ namespace gd {
 namespace {
 
 bool is_name(absl::string_view text) {
-  return !text.empty() &&
-         std::all_of(text.begin(), text.end(), [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+  return !text.empty() && std::all_of(text.begin(), text.end(), is_name_character);
 }
 
 }  // namespace
+
+bool is_name_character(char c) { return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c); }
 
 std::string to_string(const Config& config) {
   std::string text = config.strategy;

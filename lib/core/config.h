@@ -24,6 +24,9 @@ struct Config {
   friend bool operator==(const Config&, const Config&) = default;
 };
 
+// Names are made of letters, digits, '_' and any text outside ASCII.
+bool is_name_character(char c);
+
 // `Reshaped kc=256 mr=6`, with the parameters in alphabetical order.
 std::string to_string(const Config& config);
 absl::StatusOr<Config> parse_config(std::string_view text);

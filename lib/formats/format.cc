@@ -20,7 +20,7 @@ bool has_columns(const CsvRow& row, std::initializer_list<std::string_view> colu
 std::string as_name(std::string_view text) {
   std::string name(text.empty() ? "_" : text);
   std::ranges::replace_if(
-      name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+      name, [](char c) { return !is_name_character(c); }, '_');
   return name;
 }
 

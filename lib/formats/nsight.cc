@@ -112,12 +112,14 @@ class NsightFormat : public Format {
             GD_ASSIGN_OR_RETURN(const double unit, parse_time(cell("NormalizationValue")));
             ns *= unit;
           }
+          // From the cells as written, since a config's names lose their punctuation.
+          std::string key =
+              absl::StrFormat("%s\n%s\n%s", run.device.name, to_string(run.problem), cell("Annotation"));
           for (size_t i = 0; i < header.cells.size(); ++i) {
-            if (!is_known_column(header.cells[i]))
-              set_parameter(run.config, header.cells[i], std::string(row.cell(i)));
+            if (is_known_column(header.cells[i])) continue;
+            set_parameter(run.config, header.cells[i], std::string(row.cell(i)));
+            absl::StrAppendFormat(&key, "\n%s", row.cell(i));
           }
-          const std::string key =
-              absl::StrFormat("%s\n%s\n%s", run.device.name, to_string(run.problem), to_string(run.config));
           runs.try_emplace(key, std::move(run)).first->second.phases[0].samples_ms.push_back(ns / 1e6);
           return absl::OkStatus();
         }));

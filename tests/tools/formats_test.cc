@@ -150,6 +150,18 @@ TEST_F(FormatsTest, NsightRunsAndMeansAreReadInNanoseconds) {
   EXPECT_EQ(winner("128,128,128,1,bf16", "G")["time_ms"], 0.004);
 }
 
+TEST_F(FormatsTest, NsightAnnotationsStayApart) {
+  write("raw.csv",
+        "Annotation,Value,Metric,Kernel,GPU,n,dtype\n"
+        "a@b,4000000,gpu__time_duration.sum,k,G,256,torch.float16\n"
+        "a+b,2000000,gpu__time_duration.sum,k,G,256,torch.float16\n"
+        "基线,3000000,gpu__time_duration.sum,k,G,256,torch.float16\n"
+        "优化,1000000,gpu__time_duration.sum,k,G,256,torch.float16\n");
+  EXPECT_EQ(json({"import", "raw.csv"})["imported"], 4);
+  EXPECT_EQ(winner("256,256,256,1,f16", "G")["strategy"], "优化");
+  EXPECT_EQ(winner("256,256,256,1,f16", "G")["time_ms"], 1);
+}
+
 TEST_F(FormatsTest, ClblastAndKernelTunerShareAFolder) {
   write("in/a", read(data_ + "clblast_xgemm_1_32.json"));
   write("in/b", absl::StrReplaceAll(read("in/a"), {{"xgemm_1", "xdot"}}));

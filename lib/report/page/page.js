@@ -92,7 +92,7 @@ function logAxis(text, callback = figure) {
     for (let value = base ** Math.ceil(Math.log(axis.min) / Math.log(base)); value <= axis.max; value *= base) {
       ticks.push({value});
     }
-    if (ticks.length > 1) axis.ticks = ticks;
+    axis.ticks = ticks.length > 1 ? ticks : axis.ticks.filter(({value}) => value >= axis.min && value <= axis.max);
   };
   // A margin, so that no point lies on the frame.
   const afterDataLimits = axis => Object.assign(axis, {min: axis.min / 1.3, max: axis.max * 1.3});
