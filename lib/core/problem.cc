@@ -10,8 +10,6 @@
 namespace gd {
 namespace {
 
-constexpr int kMaxAlignment = 16;
-
 // One operand as it lies in memory.
 struct Stored {
   int64_t rows;
@@ -20,9 +18,7 @@ struct Stored {
 
   int64_t dense_ld() const { return std::max<int64_t>(columns, 1); }
   double bytes() const { return 1.0 * rows * columns * size_of(type); }
-  int alignment(int64_t stride) const {
-    return 1 << std::countr_zero(static_cast<uint64_t>(stride) * size_of(type) | kMaxAlignment);
-  }
+  int alignment(int64_t stride) const { return stride_alignment(type, stride); }
   int64_t tightest_ld(int align) const {
     for (int64_t ld = dense_ld(); ld < dense_ld() + kMaxAlignment; ++ld) {
       if (alignment(ld) == align) return ld;
@@ -30,7 +26,7 @@ struct Stored {
     return dense_ld();
   }
   uint8_t align_field(int64_t ld, int64_t batch_stride) const {
-    const int align = std::min(alignment(ld), alignment(batch_stride));
+    const int align = stride_alignment(type, ld, batch_stride);
     return align == alignment(dense_ld()) ? 0 : align;
   }
 };
@@ -101,6 +97,10 @@ absl::Status validate(const Problem& p) {
   GD_RETURN_IF_ERROR(validate_operand("C", stored_c(p), p.batch, p.align_c));
   const char* fault = type_fault(p);
   return fault == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(fault);
+}
+
+int stride_alignment(DType type, int64_t ld, int64_t batch_stride) {
+  return 1 << std::countr_zero(static_cast<uint64_t>(ld | batch_stride) * size_of(type) | kMaxAlignment);
 }
 
 Strides dense_strides(const Problem& p) {

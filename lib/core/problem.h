@@ -79,6 +79,12 @@ struct Strides {
   friend bool operator==(const Strides&, const Strides&) = default;
 };
 
+// The widest alignment that a Problem tells apart, in bytes.
+inline constexpr int kMaxAlignment = 16;
+
+// In bytes: the largest power of two, up to kMaxAlignment, that divides both strides.
+int stride_alignment(DType type, int64_t ld, int64_t batch_stride = 0);
+
 // The tightest strides that have the problem's alignment and broadcasting.
 Strides dense_strides(const Problem& problem);
 

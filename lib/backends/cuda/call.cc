@@ -1,13 +1,7 @@
 #include "backends/cuda/call.h"
 
-#include <bit>
-
 namespace gd::cuda {
 namespace {
-
-int alignment(DType type, int64_t ld, int64_t batch_stride) {
-  return 1 << std::countr_zero(static_cast<uint64_t>(ld | batch_stride) * size_of(type) | kFullAlignment);
-}
 
 // A batch that shares B is one taller product, if its rows of A and of C are evenly spaced.
 void fold_batch_into_rows(Problem& p, Strides& s) {
@@ -31,9 +25,9 @@ Scalar make_scalar(double value, DType out) {
 Call::Call(const Problem& given, const Strides& given_strides) : problem(given), strides(given_strides) {
   fold_batch_into_rows(problem, strides);
   if (problem.batch == 1) strides.batch_a = strides.batch_b = strides.batch_c = 0;
-  align_a = alignment(problem.a_type, strides.lda, strides.batch_a);
-  align_b = alignment(problem.b_type, strides.ldb, strides.batch_b);
-  align_c = alignment(problem.out_type, strides.ldc, strides.batch_c);
+  align_a = stride_alignment(problem.a_type, strides.lda, strides.batch_a);
+  align_b = stride_alignment(problem.b_type, strides.ldb, strides.batch_b);
+  align_c = stride_alignment(problem.out_type, strides.ldc, strides.batch_c);
 }
 
 DType sum_type(DType input) {

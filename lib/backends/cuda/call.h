@@ -8,7 +8,7 @@
 namespace gd::cuda {
 
 // The widest access that a thread can make, and what the tensor cores' fast paths need of every row.
-inline constexpr int kFullAlignment = 16;
+inline constexpr int kFullAlignment = kMaxAlignment;
 
 // All that a plan may assume about its operands.
 struct Call {

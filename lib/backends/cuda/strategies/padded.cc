@@ -20,8 +20,7 @@ class Padded : public Method {
   std::string version() const override { return inner_->version(); }
 
   bool takes(const Call& call) const override {
-    return call.problem.k > 0 &&
-           (divide(call, outline(true)) || (may_unfuse(call) && divide(call, outline(false))));
+    return call.problem.k > 0 && (divide(call, outline(true)) || divide(call, outline(false)));
   }
 
   std::vector<Parameter> parameters() const override {
@@ -80,7 +79,6 @@ class Padded : public Method {
     std::vector<std::pair<Panel, int64_t>> panels;  // each kind, and how many there are of it
   };
 
-  bool may_unfuse(const Call& call) const { return rules_.whole_rows && call.problem.has_epilogue(); }
   Config outline(bool fuse) const { return {name(), {{kScratch, kLargestScratch}, {kFuse, fuse}}}; }
   double copy_us(int64_t bytes) const {
     return bytes == 0 ? 0 : 2.1 + 0.74 * hardware().memory_us(2.0 * bytes);
@@ -90,7 +88,7 @@ class Padded : public Method {
   std::optional<Division> divide(const Call& call, const Config& config) const {
     Division division{rules_};
     if (config.get(kFuse) == 0) {
-      if (!may_unfuse(call)) return std::nullopt;
+      if (!rules_.whole_rows || !call.problem.has_epilogue()) return std::nullopt;
       division.rules.fuses = [](const Call& /*call*/) { return false; };
     }
     const std::optional<Extent> full = choose_panels(call, division.rules, config.get(kScratch) << 20);
