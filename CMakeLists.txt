@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gemmdispatch VERSION 0.1.0 LANGUAGES C CXX)
+project(gemmdispatch VERSION 0.2.0 LANGUAGES C CXX)
 
 option(GEMMDISPATCH_BUILD_TOOLS "Build gemmdb, gemmbench and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMDISPATCH_BUILD_TESTS "Build the tests (needs the tools)" ${PROJECT_IS_TOP_LEVEL})

@@ -33,6 +33,20 @@ function(gd_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+# gd_embed(VARIABLE PATTERN): sets the variable, for configure_file, to C++ initialisers {"name", "text"}, one for
+# each text file that matches. Adding or editing a file configures again.
+function(gd_embed variable pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(file IN LISTS files)
+    get_filename_component(name ${file} NAME)
+    file(READ ${file} text)
+    string(APPEND entries "\n{\"${name}\", R\"gd_embed(${text})gd_embed\"},")
+  endforeach()
+  set(${variable} "${entries}" PARENT_SCOPE)
+endfunction()
+
 # gd_require(PACKAGE [find_package's arguments]): stops, if it is missing, with what to install.
 set(gd_debian_absl libabsl-dev)
 set(gd_debian_CLI11 libcli11-dev)

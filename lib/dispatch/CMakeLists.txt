@@ -1,13 +1,4 @@
-# Each table of db/tables becomes a string literal.
-file(GLOB table_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/db/tables/*.csv)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_files})
-list(LENGTH table_files table_count)
-set(tables "")
-foreach(file IN LISTS table_files)
-  get_filename_component(name ${file} NAME)
-  file(READ ${file} text)
-  string(APPEND tables "\n{\"${name}\", R\"gd_table(${text})gd_table\"sv},")
-endforeach()
+gd_embed(tables ${PROJECT_SOURCE_DIR}/db/tables/*.csv)
 configure_file(shipped.cc.in shipped.cc @ONLY)
 
 gd_library(gd_dispatch

@@ -5,7 +5,9 @@
 #include <type_traits>
 
 #include "../exit_code.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "command.h"
 
 namespace gd {
@@ -24,6 +26,20 @@ std::vector<std::unique_ptr<Command>> make_commands() {
   commands.push_back(make_report_command());
   commands.push_back(make_devices_command());
   return commands;
+}
+
+constexpr char kExamples[] =
+#include "examples.inc"
+    ;
+
+// The lines of examples.sh that begin with the subcommand.
+std::string examples_of(const std::string& subcommand) {
+  std::string text = "Examples:";
+  for (const absl::string_view line : absl::StrSplit(kExamples, '\n')) {
+    if (absl::StartsWith(std::string(line) + " ", "gemmdb " + subcommand + " "))
+      text.append("\n  ").append(line.data(), line.size());
+  }
+  return text;
 }
 
 void add_option(CLI::App& app, const Option& option) {
@@ -50,6 +66,7 @@ int run(int argc, char** argv) {
                "gemmdb");
   app.set_version_flag("--version", "gemmdb " GD_RELEASE);
   app.require_subcommand(0, 1);
+  app.footer("`gemmdb SUBCOMMAND --help` lists its options, with examples.");
 
   CommonOptions common;
   Command* selected = nullptr;
@@ -62,6 +79,7 @@ int run(int argc, char** argv) {
                {"--db", "The database; else GEMMDISPATCH_DB, else ~/.local/share/gemmdispatch/gemm.db",
                 &common.db, "FILE"});
     add_option(subcommand, {"--json", "Print the results as JSON", &common.json});
+    subcommand.footer(examples_of(usage.name));
     subcommand.callback([&selected, &command] { selected = command.get(); });
   }
 

@@ -9,15 +9,7 @@ if(NOT OpenCL_FOUND OR NOT OpenCL_HPP_DIR)
   return()
 endif()
 
-# Each file of kernels/ becomes a string literal.
-file(GLOB files CONFIGURE_DEPENDS kernels/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
-set(kernel_files "")
-foreach(file IN LISTS files)
-  get_filename_component(name ${file} NAME)
-  file(READ ${file} text)
-  string(APPEND kernel_files "\n  if (name == \"${name}\") return R\"gd_kernel(${text})gd_kernel\";")
-endforeach()
+gd_embed(kernel_files kernels/*)
 configure_file(driver/kernel_files.cc.in kernel_files.cc @ONLY)
 
 gd_library(gd_opencl
