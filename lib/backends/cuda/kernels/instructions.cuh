@@ -69,7 +69,8 @@ GD_DEVICE void store_vector(void* to, const uint2& words) {
   asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(words.x), "r"(words.y));
 }
 
-// Reads `valid` bytes, and writes them to shared memory with zeros up to kBytes.
+// Reads `valid` bytes, and writes them to shared memory with zeros up to kBytes. All kBytes must lie
+// within the operand, since compute-sanitizer counts them as read.
 template <int kBytes>
 GD_DEVICE void copy_async(void* to, const void* from, int valid) {
   if constexpr (kBytes == 16) {

@@ -63,10 +63,13 @@ class Stage {
       if (row >= rows_ || byte >= row_bytes_) continue;
       const char* from = from_ + item * input_.item_pitch + row * input_.row_pitch + byte;
       char* to = to_ + item * layout_.item_pitch + row * layout_.row_pitch + byte;
-      if (chunks) {
+      if (!chunks) {
+        copy_element(to, from);
+      } else if (row_bytes_ - byte >= 16 || row + 1 < rows_ || item + 1 < items_) {
         copy_async<16>(to, from, least(row_bytes_ - byte, 16));
       } else {
-        copy_element(to, from);
+#pragma unroll 1
+        for (int tail = 0; tail < row_bytes_ - byte; tail += kSize) copy_element(to + tail, from + tail);
       }
     }
   }
@@ -94,10 +97,14 @@ class Stage {
 
   GD_DEVICE void copy_span() const {
     const int head = least((16 - misalignment(from_, 16)) % 16, bytes());
-    for (int byte = head + threadIdx.x * 16; byte < bytes(); byte += blockDim.x * 16) {
-      copy_async<16>(to_ + byte, from_ + byte, least(bytes() - byte, 16));
+    const int middle = (bytes() - head) / 16 * 16;
+    for (int byte = head + threadIdx.x * 16; byte < head + middle; byte += blockDim.x * 16) {
+      copy_async<16>(to_ + byte, from_ + byte, 16);
     }
-    if (const int byte = threadIdx.x * kSize; byte < head) copy_element(to_ + byte, from_ + byte);
+    // The elements before and after the whole chunks, of which there are fewer than a warp's threads.
+    int byte = threadIdx.x * kSize;
+    if (byte >= head) byte += middle;
+    if (byte < bytes()) copy_element(to_ + byte, from_ + byte);
   }
 
   const Input& input_;

@@ -50,13 +50,28 @@ class Feed {
   bool along_k_;
 };
 
+struct StoredShape {
+  int rows;
+  int64_t row_bytes;
+};
+
+GD_DEVICE StoredShape stored_shape(const Input& input, int k) {
+  return {static_cast<int>(input.along_k ? input.side : k), 2 * (input.along_k ? k : input.side)};
+}
+
+// Whether an asynchronous copy of the box would span the end of the input's last row.
+GD_DEVICE bool spans_end(const Input& input, int k, const Box& box) {
+  const auto [rows, row_bytes] = stored_shape(input, k);
+  return (row_bytes & (input.alignment - 1)) != 0 && box.y + box.rows >= rows &&
+         2 * int64_t{box.x} + kWarpgroupRowBytes > row_bytes;
+}
+
 // The same as copy_box, by 128 threads that move kBytes at a time.
 template <int kBytes>
 GD_DEVICE void gather_box(char* to, const Input& input, int k, const Box& box, int thread) {
   constexpr int kThreadsPerRow = kWarpgroupRowBytes / kBytes;
   constexpr int kRowStep = kWarpgroupThreads / kThreadsPerRow;
-  const int stored_rows = input.along_k ? input.side : k;
-  const int64_t row_bytes = 2 * (input.along_k ? k : input.side);
+  const auto [stored_rows, row_bytes] = stored_shape(input, k);
   const int byte = thread % kThreadsPerRow * kBytes;
   const int valid = count_before(row_bytes, 2 * int64_t{box.x} + byte, kBytes);
   const int rows = valid == 0 ? 0 : least(stored_rows - box.y, box.rows);
@@ -100,12 +115,12 @@ GD_DEVICE void copy_stage(const Feed& feed, int step, const Ring& ring) {
 GD_DEVICE void gather_stage(const Feed& feed, int k, int step, const Ring& ring, int thread) {
   feed.for_each_box(step, [&](const Box& box, int offset) {
     char* to = shared_memory() + (ring.stage() - shared_address(shared_memory())) + offset;
-    if (feed.input.alignment == 8) {
-      gather_box<8>(to, feed.input, k, box, thread);
-    } else if (feed.input.alignment == 4) {
-      gather_box<4>(to, feed.input, k, box, thread);
-    } else {
+    if (feed.input.alignment < 4 || spans_end(feed.input, k, box)) {
       gather_box<16>(to, feed.input, k, box, thread);
+    } else if (feed.input.alignment == 8) {
+      gather_box<8>(to, feed.input, k, box, thread);
+    } else {
+      gather_box<4>(to, feed.input, k, box, thread);
     }
   });
 }

@@ -44,10 +44,9 @@ GD_DEVICE void fetch_bias(const WarpgroupArguments& arguments, const Tile& corne
   const char* from = static_cast<const char*>(c.bias) + int64_t{first} * size;
   char* to = staged_bias<kTileN>(arguments, warp);
   __syncwarp();  // all lanes are done with the last tile's
-  if (misalignment(from, 4) == 0) {
-    for (int byte = threadIdx.x % kWarp * 4; byte < bytes; byte += kWarp * 4) {
-      copy_async<4>(to + byte, from + byte, least(bytes - byte, 4));
-    }
+  if (misalignment(from, 4) == 0 && bytes % 4 == 0) {
+    for (int byte = threadIdx.x % kWarp * 4; byte < bytes; byte += kWarp * 4)
+      copy_async<4>(to + byte, from + byte, 4);
   } else {
     for (int byte = threadIdx.x % kWarp * 2; byte < bytes; byte += kWarp * 2) {
       *reinterpret_cast<uint16_t*>(to + byte) = *reinterpret_cast<const uint16_t*>(from + byte);
