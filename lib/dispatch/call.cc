@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "dispatch/recorder.h"
 
 namespace gd {
 namespace {
@@ -91,6 +92,8 @@ absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
     plan = engine_->plan(problem, geometry.strides, choice.config);
   }
   GD_ASSIGN_OR_RETURN(product_, std::move(plan));
+  if (is_recording())
+    product_ = record_runs(std::move(product_), *engine_, problem, geometry.strides, choice);
   plain_ = epilogue_.vectors == 0 && !integer_c_;
 
   description_.config = to_string(choice.config);

@@ -4,6 +4,7 @@ gd_test(choose_test SOURCES choose_test.cc DEPS gd_dispatch gd_test_support)
 target_compile_definitions(choose_test PRIVATE GD_TABLES="${PROJECT_SOURCE_DIR}/db/tables")
 # These call the shared library. gd_dispatch only gives them device memory and a way to write databases.
 gd_test(api_test SOURCES context_test.cc gemm_test.cc DEPS gemmdispatch gd_dispatch SQLiteCpp)
+gd_test(record_test SOURCES record_test.cc DEPS gemmdispatch gd_store)
 
 # The archive, with nothing but the libraries that docs/api.md lists.
 add_executable(static_link_test ${PROJECT_SOURCE_DIR}/examples/minimal.c)
