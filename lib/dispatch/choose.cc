@@ -68,6 +68,11 @@ class Chooser::Search {
     return std::move(choice_);
   }
 
+  absl::StatusOr<Choice> run_as_if_unseen() && {
+    GD_RETURN_IF_ERROR(predict(to_string(problem_)));
+    return std::move(choice_);
+  }
+
  private:
   bool found() const { return choice_.winner != nullptr; }
 
@@ -117,10 +122,10 @@ class Chooser::Search {
   }
 
   // Ranks the neighbours' configs and the default by the cost model.
-  absl::Status predict() {
+  absl::Status predict(std::string_view left_out = {}) {
     GD_ASSIGN_OR_RETURN(choice_.config, engine_->default_config(problem_, strides_));
     choice_.reason = "no usable result is near";
-    const std::vector<Neighbour> neighbours = chooser_.neighbours().nearest(problem_);
+    const std::vector<Neighbour> neighbours = chooser_.neighbours().nearest(problem_, left_out);
     if (neighbours.empty()) return absl::OkStatus();
 
     struct Ranked {
@@ -203,6 +208,10 @@ Chooser::~Chooser() = default;
 
 absl::StatusOr<Choice> Chooser::choose(const Problem& problem, const Strides& strides) const {
   return Search(*this, problem, strides).run();
+}
+
+absl::StatusOr<Choice> Chooser::choose_as_if_unseen(const Problem& problem, const Strides& strides) const {
+  return Search(*this, problem, strides).run_as_if_unseen();
 }
 
 const std::vector<DeviceWinners>& Chooser::shipped() const {

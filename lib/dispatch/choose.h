@@ -60,6 +60,8 @@ class Chooser {
   absl::StatusOr<Choice> choose(const Problem& problem) const {
     return choose(problem, dense_strides(problem));
   }
+  // What `choose` would give if no row were of this very problem. Needs an Engine.
+  absl::StatusOr<Choice> choose_as_if_unseen(const Problem& problem, const Strides& strides) const;
 
  private:
   class Search;

@@ -61,7 +61,7 @@ void NeighbourIndex::add(const std::vector<Winner>& winners, float handicap) {
   }
 }
 
-std::vector<Neighbour> NeighbourIndex::nearest(const Problem& problem) const {
+std::vector<Neighbour> NeighbourIndex::nearest(const Problem& problem, std::string_view left_out) const {
   const std::array<float, 4> log_sizes = {doublings(problem.m), doublings(problem.n), doublings(problem.k),
                                           doublings(problem.batch)};
   std::vector<Neighbour> near;
@@ -71,7 +71,8 @@ std::vector<Neighbour> NeighbourIndex::nearest(const Problem& problem) const {
     for (const Point& point : group.points) {
       float distance = base + point.handicap;
       for (size_t i = 0; i < log_sizes.size(); ++i) distance += std::abs(point.log_sizes[i] - log_sizes[i]);
-      if (distance <= kMaxDistance) near.push_back({point.winner, distance});
+      if (distance <= kMaxDistance && point.winner->problem != left_out)
+        near.push_back({point.winner, distance});
     }
   }
   const size_t kept = std::min(near.size(), kMaxNeighbours);

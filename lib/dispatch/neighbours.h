@@ -29,8 +29,8 @@ class NeighbourIndex {
   // Takes our own tuner's rows, which must outlive the index, at `handicap` more than their distance.
   void add(const std::vector<Winner>& winners, float handicap);
 
-  // Nearest first. All have the problem's types, layout, packing and precision.
-  std::vector<Neighbour> nearest(const Problem& problem) const;
+  // Nearest first. All have the problem's types, layout, packing and precision. None has the text `left_out`.
+  std::vector<Neighbour> nearest(const Problem& problem, std::string_view left_out) const;
 
  private:
   struct Point {

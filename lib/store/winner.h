@@ -26,6 +26,7 @@ struct Winner {
   bool cold = false;
   int64_t measured_at = 0;
 
+  std::string_view strategy() const { return std::string_view(config).substr(0, config.find(' ')); }
   // Whether this is the copy of that measurement, given that both are of one device and problem.
   bool came_from(const Measurement& measurement) const;
 

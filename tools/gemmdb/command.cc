@@ -4,6 +4,8 @@
 #include <iostream>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
 #include "store/location.h"
 
 namespace gd {
@@ -39,6 +41,16 @@ absl::Status usage_error(std::string_view message) {
 
 absl::Status as_usage(const absl::Status& status) {
   return status.ok() ? status : usage_error(std::string(status.message()));
+}
+
+absl::StatusOr<double> parse_ms(const char* option, const std::string& text) {
+  // A bare number is of seconds.
+  absl::Duration time;
+  const bool parsed = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
+  if (parsed && time > absl::ZeroDuration() && time < absl::InfiniteDuration())
+    return absl::ToDoubleMilliseconds(time);
+  return usage_error(
+      absl::StrFormat("%s is \"%s\", but must be a time such as 500ms, 10s or 5m", option, text));
 }
 
 absl::Status refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs,

@@ -55,6 +55,9 @@ absl::Status usage_error(std::string_view message);
 absl::Status as_usage(const absl::Status& status);
 bool is_usage_error(const absl::Status& status);
 
+// The milliseconds of an option such as `--budget 5m`, or a usage error.
+absl::StatusOr<double> parse_ms(const char* option, const std::string& text);
+
 // An output must not take the place of the database or of an input.
 absl::Status refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs,
                                  const CommonOptions& common);
@@ -68,6 +71,7 @@ std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_tune_command();
+std::unique_ptr<Command> make_verify_command();
 std::unique_ptr<Command> make_workload_command();
 
 }  // namespace gd

@@ -5,6 +5,8 @@ gemmdb devices
 gemmdb tune 1024,1024,1024,1,f16 --budget 10s
 gemmdb tune 8,3072,768,1,f32,NT,bias --threads 1   # a linear layer with 8 rows
 
+gemmdb verify --threads 1
+
 gemmdb import examples/arm-results --device Mali-G76
 
 gemmdb query 1024,1024,1024,1,f16

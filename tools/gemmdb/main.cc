@@ -16,6 +16,7 @@ namespace {
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_tune_command());
+  commands.push_back(make_verify_command());
   commands.push_back(make_import_command());
   commands.push_back(make_query_command());
   commands.push_back(make_summary_command());

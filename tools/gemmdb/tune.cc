@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "absl/time/time.h"
 #include "command.h"
 #include "core/status.h"
 #include "json.h"
@@ -18,16 +17,6 @@ namespace {
 
 constexpr double kDefaultMsPerProblem = 5000;
 constexpr double kCompilingMsPerProblem = 30000;  // OpenCL compiles each candidate
-
-absl::StatusOr<double> parse_ms(const char* option, const std::string& text) {
-  // A bare number is of seconds.
-  absl::Duration time;
-  const bool parsed = absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time);
-  if (parsed && time > absl::ZeroDuration() && time < absl::InfiniteDuration())
-    return absl::ToDoubleMilliseconds(time);
-  return usage_error(
-      absl::StrFormat("%s is \"%s\", but must be a time such as 500ms, 10s or 5m", option, text));
-}
 
 // What is printed of one problem: its JSON object, and its row of the table.
 Json summarise(const SearchResult& result) {
