@@ -204,6 +204,7 @@ class Search {
 
   std::vector<Entry*> semifinalists() {
     std::vector<Entry*> ranked;
+    ranked.reserve(entries_.size());
     for (Entry& entry : entries_) ranked.push_back(&entry);
     sort_by_time(ranked);
     std::vector<Entry*> field;

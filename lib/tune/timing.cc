@@ -59,6 +59,7 @@ double median(std::vector<double> samples) {
 bool wins_clearly(std::span<const double> challenger, std::span<const double> holder) {
   // Ratios within a round cancel the drift between rounds.
   std::vector<double> gains;
+  gains.reserve(holder.size());
   for (size_t i = 0; i < holder.size(); ++i) gains.push_back(std::log(holder[i] / challenger[i]));
   const double gain = median(gains);
   for (double& each : gains) each = std::abs(each - gain);

@@ -69,7 +69,7 @@ absl::StatusOr<cublasHandle_t> open_cublas(int index) {
 
 absl::StatusOr<std::unique_ptr<Plan>> plan_peer(int index, const Call& call, bool classic) {
   const Problem& p = call.problem;
-  const absl::Status no_routine = absl::UnimplementedError("it has no routine for this problem");
+  absl::Status no_routine = absl::UnimplementedError("it has no routine for this problem");
   if (!lt_fuses(call) || p.packed || std::max({p.m, p.n, p.k, p.batch}) > INT32_MAX) return no_routine;
   GD_ASSIGN_OR_RETURN(cublasHandle_t handle, open_cublas(index));
   auto* lt = reinterpret_cast<cublasLtHandle_t>(handle);

@@ -68,7 +68,7 @@ absl::StatusOr<Kernel*> Programs::kernel(const std::string& name, const std::str
 
 absl::StatusOr<cl::Program> Programs::build(const std::string& source, const std::string& options) const {
   cl_int code = CL_SUCCESS;
-  const cl::Program program(session_.context, source, /*build=*/false, &code);
+  cl::Program program(session_.context, source, /*build=*/false, &code);
   GD_RETURN_IF_ERROR(to_status(code, "reading a kernel"));
   // Some drivers print warnings to the application's standard error.
   code = program.build({session_.device}, ("-cl-std=CL1.2 -w" + options).c_str());
@@ -86,8 +86,8 @@ absl::StatusOr<cl::Program> Programs::load(const std::string& path, const std::s
   const std::string_view binary = std::string_view(entry).substr(std::min(header, entry.size()));
   if (!entry.starts_with(key + digest(binary))) return absl::DataLossError("the entry is damaged");
   cl_int code = CL_SUCCESS;
-  const cl::Program program(session_.context, {session_.device},
-                            {std::vector<unsigned char>(binary.begin(), binary.end())}, nullptr, &code);
+  cl::Program program(session_.context, {session_.device},
+                      {std::vector<unsigned char>(binary.begin(), binary.end())}, nullptr, &code);
   if (code == CL_SUCCESS) code = program.build({session_.device});
   GD_RETURN_IF_ERROR(to_status(code, "loading a kernel"));
   return program;
