@@ -33,7 +33,7 @@ typedef enum gd_status {
 // The cause of this thread's latest failure. The next failure overwrites it.
 GD_API const char* gd_last_error(void);
 
-// The library's release, such as "0.1.0".
+// The library's release, such as "0.2.0".
 GD_API const char* gd_version(void);
 
 // ---- Matrices
@@ -77,11 +77,16 @@ typedef struct gd_context gd_context;
 typedef void (*gd_parallel_for)(void* pool, int64_t count, void (*task)(void* argument, int64_t index),
                                 void* argument);
 
-enum { GD_NO_DATABASE = 1, GD_NO_SHIPPED_TABLES = 2 };
+enum {
+  GD_NO_DATABASE = 1,
+  GD_NO_SHIPPED_TABLES = 2,  // with GD_NO_DATABASE, every problem gets its untuned default
+  GD_NO_OVERLAP_CHECK = 4,   // as in BLAS: a C that shares elements with an input gets undefined values
+  GD_NO_WAITING = 8,         // gd_context_create does not wait for a busy database
+};
 
 typedef struct gd_context_options {
   uint32_t size;
-  uint32_t flags;        // with both of the above, every problem gets its untuned default
+  uint32_t flags;        // any of the above
   const char* database;  // by default GEMMDISPATCH_DB, else $XDG_DATA_HOME/gemmdispatch/gemm.db
   const char* device;    // "cpu" (the default), "cuda", "cuda:1" or "opencl"
   int32_t threads;       // CPU: by default GEMMDISPATCH_THREADS, else all that the process may use
@@ -101,6 +106,8 @@ GD_API void gd_context_destroy(gd_context* context);
 GD_API gd_status gd_context_reload(gd_context* context);
 // The hardware's name. It lasts as long as the context.
 GD_API gd_status gd_context_device_name(gd_context* context, const char** name);
+// The most CPU threads that a call uses; 0 on other devices.
+GD_API gd_status gd_context_threads(gd_context* context, int32_t* threads);
 
 // OpenCL: the address that stands for a cl_mem and an offset in bytes, wherever this interface takes a
 // pointer to the device's memory. Arithmetic on it moves the offset. The host must not read through it.

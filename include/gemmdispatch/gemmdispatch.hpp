@@ -219,6 +219,12 @@ class Context : public internal::Handle<gd_context> {
     return {code, name};
   }
 
+  Result<int> threads() const {
+    int32_t count = 0;
+    const gd_status code = gd_context_threads(get(), &count);
+    return {code, count};
+  }
+
   // OpenCL: the address of element `offset` of a cl_mem.
   template <typename T>
   Result<T*> address(void* buffer, size_t offset = 0) const {

@@ -124,7 +124,8 @@ gd_status gd_context_create(const gd_context_options* options, gd_context** cont
   return guarded([&] {
     GD_RETURN_IF_ERROR(clear_result(context));
     GD_RETURN_IF_ERROR(check_struct(options, "the context's options"));
-    GD_ASSIGN_OR_RETURN(auto created, Context::create(*options, kPatience));
+    const auto patience = (options->flags & GD_NO_WAITING) != 0 ? std::chrono::seconds(0) : kPatience;
+    GD_ASSIGN_OR_RETURN(auto created, Context::create(*options, patience));
     *context = reinterpret_cast<gd_context*>(created.release());
     return absl::OkStatus();
   });
@@ -144,6 +145,15 @@ gd_status gd_context_device_name(gd_context* context, const char** name) {
     GD_RETURN_IF_ERROR(check_pointer(name, "the result's pointer"));
     GD_ASSIGN_OR_RETURN(Context* const self, resolve(context));
     *name = self->engine()->device().name.c_str();
+    return absl::OkStatus();
+  });
+}
+
+gd_status gd_context_threads(gd_context* context, int32_t* threads) {
+  return guarded([&] {
+    GD_RETURN_IF_ERROR(check_pointer(threads, "the result's pointer"));
+    GD_ASSIGN_OR_RETURN(Context* const self, resolve(context));
+    *threads = self->engine()->threads();
     return absl::OkStatus();
   });
 }

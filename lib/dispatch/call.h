@@ -25,6 +25,8 @@ class Call {
   static absl::StatusOr<Call> prepare(const Request& request, std::shared_ptr<const Engine> engine,
                                       const Chooser& chooser, void* stream);
 
+  void skip_overlap_check() { checks_overlap_ = false; }
+
   const Epilogue& epilogue() const { return epilogue_; }
   const Description& description() const { return description_; }
   size_t workspace_bytes() const { return product_ == nullptr ? 0 : product_->workspace_bytes(); }
@@ -65,12 +67,13 @@ class Call {
   absl::Status bind(const Geometry& geometry, const Chooser& chooser);
 
   bool c_overlaps(const void* c, const Operand& input, const void* data) const {
-    return c_.footprint.overlaps(c, input.footprint, data);
+    return checks_overlap_ && c_.footprint.overlaps(c, input.footprint, data);
   }
   absl::Status check_pointer(const char* name, const Operand& operand, const void* data, const void* c) const;
   absl::Status check_and_run(Operands& operands, const gd_events* events) const;
 
   bool plain_ = false;  // has a product, and neither vectors nor an integer C to check
+  bool checks_overlap_ = true;
   bool swapped_;
   bool integer_c_;
   void* stream_;

@@ -48,13 +48,14 @@ Context::Context(const gd_context_options& options, std::unique_ptr<Engine> engi
       shipped_((options.flags & GD_NO_SHIPPED_TABLES) != 0 ? std::span<const ShippedTable>()
                                                            : shipped_tables()),
       stream_(options.stream),
+      checks_overlap_((options.flags & GD_NO_OVERLAP_CHECK) == 0),
       logging_(text_or(std::getenv("GEMMDISPATCH_LOG"), "0") != "0") {
   install({});
 }
 
 absl::StatusOr<std::unique_ptr<Context>> Context::create(const gd_context_options& options,
                                                          std::chrono::milliseconds patience) {
-  if ((options.flags & ~(GD_NO_DATABASE | GD_NO_SHIPPED_TABLES)) != 0) {
+  if ((options.flags & ~(GD_NO_DATABASE | GD_NO_SHIPPED_TABLES | GD_NO_OVERLAP_CHECK | GD_NO_WAITING)) != 0) {
     return absl::InvalidArgumentError(absl::StrCat("the context's flags, ", options.flags, ", are unknown"));
   }
   if (options.threads < 0) return absl::InvalidArgumentError("the thread count is negative");
@@ -115,6 +116,7 @@ absl::StatusOr<Call> Context::prepare(const Request& request) {
   lock.unlock();
 
   absl::StatusOr<Call> call = Call::prepare(request, engine_, *chooser, stream_);
+  if (call.ok() && !checks_overlap_) call->skip_overlap_check();
   if (logging_ && call.ok() && !call->description().problem.empty()) {
     const auto& [problem, config, source, reason] = call->description();
     log(absl::StrCat(problem, " on ", engine_->device().name, ": ", config, " [", source, ": ", reason, "]"));

@@ -64,6 +64,7 @@ class Context {
   const DatabaseLocation database_;
   const std::span<const ShippedTable> shipped_;
   void* const stream_;
+  const bool checks_overlap_;
   const bool logging_;
 
   std::mutex reload_mutex_;   // so that an older reading never replaces a newer one
