@@ -112,6 +112,8 @@ class Engine {
   // Fails as `check` does.
   virtual absl::StatusOr<std::unique_ptr<Plan>> plan(const Problem& problem, const Strides& strides,
                                                      const Config& config) const = 0;
+  // Whether `plan` may have to wait for a compiler.
+  virtual bool compiles() const { return false; }
   virtual bool has_events() const { return false; }
   // Stands in for a run that has nothing to compute, but must still keep to its events.
   virtual absl::Status skip(const Operands& /*operands*/) const { return absl::OkStatus(); }

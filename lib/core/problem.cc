@@ -80,6 +80,12 @@ double Problem::bytes() const {
          stored_c(*this).bytes() * batch * (reads_c ? 2 : 1);
 }
 
+DType sum_type(const Problem& p) {
+  if (is_integer(p.a_type)) return DType::kI32;
+  const bool wide = p.a_type == DType::kF64 || p.b_type == DType::kF64 || p.out_type == DType::kF64;
+  return wide ? DType::kF64 : DType::kF32;
+}
+
 Problem make_problem(int64_t m, int64_t n, int64_t k, int64_t batch, DType type) {
   Problem problem{m, n, k, batch, type, type, type};
   if (type == DType::kU8) problem.b_type = DType::kI8;

@@ -55,6 +55,9 @@ struct Problem {
 
 inline double gflops(const Problem& problem, double time_ms) { return problem.flops() / time_ms / 1e6; }
 
+// The accumulators' type at full precision: i32 for integers, f64 if any operand is, and otherwise f32.
+DType sum_type(const Problem& problem);
+
 // A plain NN problem with the default types of B and C.
 Problem make_problem(int64_t m, int64_t n, int64_t k, int64_t batch, DType type);
 
