@@ -21,7 +21,7 @@ class Tally {
     if (added) {
       items.push_back(item);
     } else {
-      items[entry->second].calls += item.calls;
+      items[entry->second].add(item);
     }
   }
 

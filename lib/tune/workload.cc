@@ -1,23 +1,32 @@
 #include "tune/workload.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/arithmetic.h"
 #include "core/status.h"
 #include "store/csv.h"
 #include "store/file.h"
+#include "store/samples.h"
+#include "tune/ranges.h"
+#include "tune/shipped_workloads.h"
 
 namespace gd {
 namespace {
 
-// Fills in the batch and the type where `fields` leaves them out.
-absl::StatusOr<Problem> problem_from(std::vector<std::string> fields, std::string_view dtype) {
+// Ranges could make a file stand for far more problems than it has room for.
+constexpr size_t kMaxItems = 4'000'000;
+
+// Adds `item` for the problem in `fields`, or shares it among the points of its ranges. Fills in the batch
+// and the type where they are left out.
+absl::Status add_problems(std::vector<std::string> fields, std::string_view dtype, WorkloadItem item,
+                          Workload& workload) {
   if (fields.size() >= 3) {
     fields.resize(std::max<size_t>(fields.size(), 5));
     for (std::string& size : std::span(fields).first(4)) {
@@ -34,7 +43,16 @@ absl::StatusOr<Problem> problem_from(std::vector<std::string> fields, std::strin
     }
     fields.erase(std::remove(fields.begin() + 5, fields.end(), ""), fields.end());
   }
-  return parse_problem(absl::StrJoin(fields, ","));
+  GD_ASSIGN_OR_RETURN(const std::vector<std::string> points, expand_ranges(fields));
+  if (workload.size() + points.size() > kMaxItems)
+    return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxItems, " problems"));
+  item.calls = ceil_div(item.calls, std::ssize(points));
+  if (points.size() > 1) item.time_ms = 0;
+  for (const std::string& point : points) {
+    GD_ASSIGN_OR_RETURN(item.problem, parse_problem(point));
+    workload.push_back(item);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<char> transpose_letter(std::string_view cell) {
@@ -44,11 +62,17 @@ absl::StatusOr<char> transpose_letter(std::string_view cell) {
   return absl::InvalidArgumentError(absl::StrCat("\"", text, "\" is no transpose: write N or T, or 0 or 1"));
 }
 
-absl::StatusOr<int64_t> parse_calls(std::string_view cell) {
-  double calls = 1;
-  if (cell.empty() || (absl::SimpleAtod(std::string(cell), &calls) && calls >= 0 && calls <= kMaxSize))
-    return static_cast<int64_t>(calls);
-  return absl::InvalidArgumentError(absl::StrCat("\"", std::string(cell), "\" is not a number of calls"));
+absl::StatusOr<int64_t> parse_count(std::string_view cell, const char* noun) {
+  double count = 1;
+  if (cell.empty() || (absl::SimpleAtod(std::string(cell), &count) && count >= 0 && count <= kMaxSize))
+    return static_cast<int64_t>(count);
+  return absl::InvalidArgumentError(absl::StrCat("\"", std::string(cell), "\" is not a number of ", noun));
+}
+
+// A time only steers a campaign, which measures those that it is not told.
+double time_or_zero(std::string_view cell) {
+  double ms = 0;
+  return absl::SimpleAtod(std::string(cell), &ms) && std::isfinite(ms) && ms > 0 ? ms : 0;
 }
 
 struct Header {
@@ -65,6 +89,8 @@ struct Header {
         problem(row.find({"problem"})),
         group(row.find({"class", "set"})),
         calls(row.find({"calls", "count"})),
+        time_ms(row.find({"time_ms"})),
+        copies(row.find({"copies"})),
         width(row.cells.size()) {}
 
   bool names_problems() const { return problem || (m && n && k); }
@@ -86,7 +112,16 @@ struct Header {
     return fields;
   }
 
-  std::optional<size_t> m, n, k, batch, dtype, layout, trans_a, trans_b, words, problem, group, calls;
+  // All but the problem.
+  absl::StatusOr<WorkloadItem> item(const CsvRow& row) const {
+    WorkloadItem item{.group = std::string(row.cell(group)), .time_ms = time_or_zero(row.cell(time_ms))};
+    GD_ASSIGN_OR_RETURN(item.calls, parse_count(row.cell(calls), "calls"));
+    GD_ASSIGN_OR_RETURN(item.copies, parse_count(row.cell(copies), "copies"));
+    return item;
+  }
+
+  std::optional<size_t> m, n, k, batch, dtype, layout, trans_a, trans_b, words, problem;
+  std::optional<size_t> group, calls, time_ms, copies;
   size_t width;
 };
 
@@ -94,17 +129,32 @@ struct Header {
 bool holds_sizes(const std::vector<std::string>& fields) {
   return std::count_if(fields.begin(), fields.end(), [](const std::string& field) {
            double size = 0;
-           return absl::SimpleAtod(field, &size);
+           return absl::SimpleAtod(field.substr(0, field.find("..")), &size);
          }) >= 2;
 }
 
+// A process that is killed while it records may leave its last line cut inside the problem.
+std::string_view without_cut_line(std::string_view text) {
+  const std::string_view last = text.substr(text.find_last_of("\r\n") + 1);
+  const bool cut = text.starts_with("problem,calls,time_ms\n") && std::ranges::count(last, '"') == 1;
+  return cut ? text.substr(0, text.size() - last.size()) : text;
+}
+
 }  // namespace
+
+void WorkloadItem::add(const WorkloadItem& more) {
+  // Calls with no recorded time are taken to last as long as those with one.
+  const int64_t timed = (time_ms > 0 ? calls : 0) + (more.time_ms > 0 ? more.calls : 0);
+  calls += more.calls;
+  time_ms = timed == 0 ? 0 : (time_ms + more.time_ms) * (static_cast<double>(calls) / timed);
+  copies = std::max(copies, more.copies);
+}
 
 absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view name,
                                         std::string_view dtype) {
   Workload workload;
   std::optional<Header> header;
-  GD_RETURN_IF_ERROR(read_csv(text, name, [&](const CsvRow& row) -> absl::Status {
+  GD_RETURN_IF_ERROR(read_csv(without_cut_line(text), name, [&](const CsvRow& row) -> absl::Status {
     if (const Header found(row); found.names_problems()) {
       header = found;
       return absl::OkStatus();
@@ -120,14 +170,26 @@ absl::StatusOr<Workload> parse_workload(std::string_view text, std::string_view 
       if (!partial.m && !partial.n && !partial.k) return absl::OkStatus();  // a title
       return absl::InvalidArgumentError("a header must name all of M, N and K");
     }
-    GD_ASSIGN_OR_RETURN(const Problem problem, problem_from(std::move(fields), dtype));
-    GD_ASSIGN_OR_RETURN(const int64_t calls, parse_calls(header ? row.cell(header->calls) : ""));
-    workload.push_back({problem, header ? std::string(row.cell(header->group)) : "", calls});
-    return absl::OkStatus();
+    GD_ASSIGN_OR_RETURN(WorkloadItem item, header ? header->item(row) : WorkloadItem());
+    return add_problems(std::move(fields), dtype, std::move(item), workload);
   }));
   if (!workload.empty()) return workload;
   return absl::InvalidArgumentError(
       absl::StrCat(std::string(name), " holds no problem, such as 64,64,64,1,f32"));
+}
+
+std::string format_workload(const Workload& workload) {
+  const bool timed = std::ranges::any_of(workload, [](const WorkloadItem& item) { return item.time_ms > 0; });
+  const bool copied =
+      std::ranges::any_of(workload, [](const WorkloadItem& item) { return item.copies != 1; });
+  std::string csv = absl::StrCat("problem,calls", timed ? ",time_ms" : "", copied ? ",copies" : "", "\n");
+  for (const WorkloadItem& item : workload) {
+    std::vector<std::string> cells = {to_string(item.problem), absl::StrCat(item.calls)};
+    if (timed) cells.push_back(item.time_ms > 0 ? format_exact(item.time_ms) : "");
+    if (copied) cells.push_back(absl::StrCat(item.copies));
+    csv += format_csv_row(cells);
+  }
+  return csv;
 }
 
 absl::StatusOr<Workload> read_workload_csv(const std::string& path, std::string_view dtype) {
@@ -142,13 +204,19 @@ absl::StatusOr<Workload> read_workload(std::span<const std::string> arguments, s
   for (const std::string& argument : arguments) {
     std::error_code ignored;
     if (argument.find(',') != std::string::npos && !std::filesystem::exists(argument, ignored)) {
-      GD_ASSIGN_OR_RETURN(const Problem problem, problem_from(absl::StrSplit(argument, ','), dtype));
-      workload.push_back({problem});
+      GD_RETURN_IF_ERROR(add_problems(absl::StrSplit(argument, ','), dtype, {}, workload));
       continue;
     }
-    const absl::StatusOr<Workload> part = read(argument, dtype);
+    absl::StatusOr<Workload> part = absl::NotFoundError("");
+    // A folder named for a model is common, and is no workload.
+    if (const auto file = std::filesystem::status(argument, ignored); !exists(file) || is_directory(file))
+      part = shipped_workload(argument, dtype);
+    if (absl::IsNotFound(part.status())) part = read(argument, dtype);
     if (absl::IsNotFound(part.status())) {
-      return absl::NotFoundError(argument + " is neither a file nor a problem such as 64,64,64,1,f32");
+      return absl::NotFoundError(absl::StrCat(
+          argument,
+          " is neither a file nor a problem such as 64,64,64,1,f32, nor one of the shipped workloads: ",
+          shipped_workload_names()));
     }
     if (!part.ok()) return absl::FailedPreconditionError(part.status().message());
     workload.insert(workload.end(), part->begin(), part->end());

@@ -8,6 +8,8 @@
 #include "core/status.h"
 #include "json.h"
 #include "report/text_table.h"
+#include "store/location.h"
+#include "tune/shard.h"
 #include "tune/timing.h"
 #include "tuner.h"
 #include "workload.h"
@@ -79,13 +81,21 @@ class TuneCommand : public Command {
           "N"},
          {"--timeout", "On a GPU or in OpenCL, the time after which a config has hung; else a minute or more",
           &timeout_, "TIME"},
+         {"--shard", "Tune only this part of the problems, into a file of its own", &shard_, "I/N"},
          {"--retry", "Try again the configs that crashed or hung in earlier campaigns", &options_.retry},
          {"--verbose", "Print every config's time or failure", &verbose_}}};
   }
 
   absl::Status run(const CommonOptions& common) override {
     const Elapsed elapsed;
-    GD_ASSIGN_OR_RETURN(const Workload problems, load_workload(arguments_, dtype_));
+    GD_ASSIGN_OR_RETURN(Workload problems, load_workload(arguments_, dtype_));
+    CommonOptions written = common;
+    if (!shard_.empty()) {
+      const absl::StatusOr<Shard> shard = parse_shard(shard_);
+      GD_RETURN_IF_ERROR(as_usage(shard.status()));
+      problems = take_shard(problems, *shard);
+      written.db = shard_path(locate_database(common.db).path, *shard);
+    }
     if (options_.threads < 0) return usage_error("--threads must not be negative");
     const absl::StatusOr<DeviceId> id = parse_device_id(device_);
     if (!id.ok()) return usage_error(std::string(id.status().message()));
@@ -100,7 +110,7 @@ class TuneCommand : public Command {
 
     // After a crash or a hang, a new process goes on from here.
     GD_ASSIGN_OR_RETURN(Supervisor supervisor, supervise(*id));
-    GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::open(*id, common, supervisor, options_));
+    GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::open(*id, written, supervisor, options_));
     for (const Supervisor::Casualty& casualty : supervisor.casualties()) budget_ms += casualty.lost_ms;
 
     absl::Status status;
@@ -160,6 +170,7 @@ class TuneCommand : public Command {
   std::string budget_;
   std::string dtype_;
   std::string timeout_;
+  std::string shard_;
   TunerOptions options_;
   bool verbose_ = false;
 };

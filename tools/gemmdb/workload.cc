@@ -9,8 +9,8 @@
 #include "formats/workload_file.h"
 #include "json.h"
 #include "report/text_table.h"
-#include "store/csv.h"
 #include "store/file.h"
+#include "tune/shipped_workloads.h"
 
 namespace gd {
 namespace {
@@ -18,14 +18,15 @@ namespace {
 class WorkloadCommand : public Command {
  public:
   Usage usage() override {
-    return {"workload",
-            "List the GEMMs of traces, TunableOp files and MKL, oneDNN or cuBLASLt logs",
-            {{.name = "FILE",
-              .help = "Any of those, or CSV files of problems",
-              .target = &paths_,
-              .required = true},
-             {"-o,--output", "Write the CSV to this file", &output_, "FILE"},
-             {"--dtype", "The type of problems that name none", &dtype_, "TYPE"}}};
+    return {
+        "workload",
+        "List the GEMMs of traces, TunableOp files and MKL, oneDNN or cuBLASLt logs",
+        {{.name = "FILE",
+          .help = "Any of those, CSV files of problems, or shipped workloads: " + shipped_workload_names(),
+          .target = &paths_,
+          .required = true},
+         {"-o,--output", "Write the CSV to this file", &output_, "FILE"},
+         {"--dtype", "The type of problems that name none", &dtype_, "TYPE"}}};
   }
 
   absl::Status run(const CommonOptions& common) override {
@@ -33,10 +34,9 @@ class WorkloadCommand : public Command {
     GD_ASSIGN_OR_RETURN(Workload workload, load_workload(paths_, dtype_));
     std::ranges::stable_sort(workload, std::greater(),
                              [](const WorkloadItem& item) { return item.problem.flops() * item.calls; });
-    std::string csv = "problem,calls\n";
+    const std::string csv = format_workload(workload);
     Json rows = Json::array();
     for (const WorkloadItem& item : workload) {
-      csv += format_csv_row(std::array{to_string(item.problem), std::to_string(item.calls)});
       if (common.json) rows.push_back({{"problem", to_string(item.problem)}, {"calls", item.calls}});
     }
     if (!output_.empty()) GD_RETURN_IF_ERROR(write_file(output_, csv));
