@@ -34,12 +34,14 @@ class KernelTest : public ::testing::Test {
     testing::Case call{.problem = parse_problem(problem_text).value(), .alpha = -2, .seed = 1};
     call.strides = dense_strides(call.problem);
     call.beta = call.problem.reads_c ? 3 : 0;
-    call.a = call.b = call.c = call.vectors = Placement::kOffset;
-    const absl::StatusOr<testing::Rig> rig = testing::Rig::create(*engine_, /*host_memory=*/false, call);
-    ASSERT_TRUE(rig.ok()) << rig.status();
     const auto plan = engine_->plan(call.problem, call.strides, config);
-    const absl::Status status = plan.ok() ? rig->check(**plan) : plan.status();
-    EXPECT_TRUE(status.ok()) << problem_text << " " << to_string(config) << ": " << status.message();
+    for (const Placement placement : {Placement::kOffset, Placement::kAligned}) {
+      call.a = call.b = call.c = call.vectors = placement;
+      const absl::StatusOr<testing::Rig> rig = testing::Rig::create(*engine_, /*host_memory=*/false, call);
+      ASSERT_TRUE(rig.ok()) << rig.status();
+      const absl::Status status = plan.ok() ? rig->check(**plan) : plan.status();
+      EXPECT_TRUE(status.ok()) << to_string(call) << " " << to_string(config) << ": " << status.message();
+    }
   }
 
   void expect_right(std::initializer_list<std::pair<const char*, const char*>> cases) const {
@@ -98,6 +100,12 @@ TEST_F(KernelTest, EveryKernelOfAGpu) {
       {"35,37,21,2,f32,beta,bias", "LocalTiled m0=8 n0=8 k0=8 splits=1 wg_m=4 wg_n=4"},
       {"19,21,45,1,f16,TT", "LocalTiled m0=2 n0=2 k0=4 splits=2 wg_m=4 wg_n=8"},
       {"9,131,21,1,f32,packed", "LocalTiled m0=2 n0=4 k0=8 splits=1 wg_m=4 wg_n=8"},
+      {"3,10,75,2,f32,beta,bias", "SplitK m0=2 n0=3 k0=4 splits=1 wg_m=1 wg_n=3 wg_k=4"},
+      // Strides that let aligned operands move in whole vectors.
+      {"3,24,88,1,f16,packed,beta", "SplitK m0=2 n0=8 k0=4 splits=2 wg_m=2 wg_n=2 wg_k=4"},
+      {"5,8,20,2,i8,NT", "Native m0=2 n0=4 k0=4"},
+      {"3,5,72,1,bf16,NT", "FewRows m0=2 n0=2 k0=8 splits=1 wg_k=4 wg_n=2"},
+      {"19,36,24,1,f16,bias", "LocalTiled m0=4 n0=4 k0=16 splits=1 wg_m=4 wg_n=4"},
       {"5,19,0,2,f32,beta,gelu", "Scale"},
   });
 }

@@ -18,26 +18,30 @@ using Locations = std::array<Location, static_cast<size_t>(Memory::kNone) + 1>;
 
 Location& at(Locations& locations, Memory memory) { return locations[static_cast<size_t>(memory)]; }
 
-// The commands of one call. Each waits for the one before, so that an out-of-order queue will do.
+// The commands of one call. On a queue that keeps no order, each waits for the one before. Events cost a driver
+// microseconds, so there are none that nobody needs.
 class Chain {
  public:
   Chain(const Session& session, const Operands& operands)
-      : queue_(operands.stream != nullptr
-                   ? cl::CommandQueue(static_cast<cl_command_queue>(operands.stream), true)
-                   : session.queue),
+      : queue_(operands.stream != nullptr ? static_cast<cl_command_queue>(operands.stream) : session.queue(),
+               /*retainObject=*/true),
+        ordered_(runs_in_order(queue_)),
         events_(operands.events != nullptr ? *operands.events : Events()) {}
 
   const cl::CommandQueue& queue() const { return queue_; }
+  // Null if no event was asked for.
   const cl::Event& last() const { return last_; }
+  void ask_for_events() { wants_events_ = true; }
 
   // `enqueue` takes the last three arguments of a clEnqueue function.
   template <typename Enqueue>
   absl::Status add(const char* doing, const Enqueue& enqueue) {
-    const bool first = last_() == nullptr;
-    const cl_uint count = first ? events_.wait_count : 1;
+    const bool first = std::exchange(first_, false);
+    const cl_uint count = first ? events_.wait_count : ordered_ ? 0 : 1;
     const cl_event* waits = first ? static_cast<const cl_event*>(events_.wait) : &last_();
+    const bool signals = wants_events_ || !ordered_ || events_.done != nullptr;
     cl::Event done;
-    GD_RETURN_IF_ERROR(to_status(enqueue(count, count == 0 ? nullptr : waits, &done()), doing));
+    GD_RETURN_IF_ERROR(to_status(enqueue(count, count == 0 ? nullptr : waits, signals ? &done() : nullptr), doing));
     last_ = std::move(done);
     return absl::OkStatus();
   }
@@ -48,7 +52,10 @@ class Chain {
 
  private:
   const cl::CommandQueue queue_;
+  const bool ordered_;
   const Events events_;
+  bool first_ = true;
+  bool wants_events_ = false;
   cl::Event last_;
 };
 
@@ -122,6 +129,8 @@ class Launcher::RecipePlan : public Plan {
       GD_RETURN_IF_ERROR(borrow(Memory::kWorkspace, workspace_bytes(), {}));
     }
     if (recipe_.image.width > 0) GD_RETURN_IF_ERROR(borrow(Memory::kImage, 0, recipe_.image));
+    // Another queue may not come back, and an event frees its scratch for the rest.
+    if (!borrowed.empty() && chain.queue()() != launcher_.session_.queue()) chain.ask_for_events();
 
     for (size_t i = 0; i < recipe_.launches.size(); ++i) {
       const Launch& launch = recipe_.launches[i];

@@ -12,4 +12,8 @@ namespace gd::opencl {
 // `doing` completes "OpenCL failed while ...".
 absl::Status to_status(cl_int code, const char* doing);
 
+inline bool runs_in_order(const cl::CommandQueue& queue) {
+  return (queue.getInfo<CL_QUEUE_PROPERTIES>() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+}
+
 }  // namespace gd::opencl

@@ -9,8 +9,8 @@ constexpr size_t kMaxSpare = 8;
 
 // Making a call wait for an unrelated one could deadlock it, if that one waits for a user's event.
 bool is_free_for(const Scratch& scratch, const cl::CommandQueue& queue) {
-  return scratch.ordered_queue() == queue() ||
-         scratch.last_use.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() == CL_COMPLETE;
+  if (scratch.ordered_queue() == queue()) return true;
+  return scratch.last_use() != nullptr && scratch.last_use.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() == CL_COMPLETE;
 }
 
 }  // namespace
@@ -41,8 +41,7 @@ absl::StatusOr<Scratch> ScratchPool::take(size_t bytes, const ImageShape& image,
 }
 
 void ScratchPool::give_back(Scratch scratch, const cl::CommandQueue& queue, const cl::Event& last_use) {
-  const bool ordered = (queue.getInfo<CL_QUEUE_PROPERTIES>() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
-  scratch.ordered_queue = ordered ? queue : cl::CommandQueue();
+  scratch.ordered_queue = runs_in_order(queue) ? queue : cl::CommandQueue();
   scratch.last_use = last_use;
   const std::lock_guard lock(mutex_);
   spare_.push_front(std::move(scratch));

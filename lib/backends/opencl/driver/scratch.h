@@ -15,7 +15,7 @@ struct Scratch {
   cl::Memory memory;
   size_t bytes = 0;  // of a buffer
   ImageShape image;
-  // The last command that uses it, and that command's queue if it runs commands in order.
+  // The last command that uses it, and that command's queue if it runs commands in order. Either will do.
   cl::Event last_use;
   cl::CommandQueue ordered_queue;
 };

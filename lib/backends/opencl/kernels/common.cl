@@ -4,6 +4,7 @@
 //   REAL                    the type of alpha, beta and the epilogue: float, double or uint
 //   INDEX                   a type that holds any offset within an operand
 //   W                       the width of a vector of C: 1, 2, 3, 4, 8 or 16
+//   ALIGNED_ACCESS          1 if the device moves aligned vectors faster than others
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -72,12 +73,62 @@ DEFINE_FROM_HALF(16)
 // Reads `width` elements of a stored type as a vector of `type`.
 #define LOAD(type, stored, width, pointer) DECODE(type, stored, width, VLOAD(width, pointer))
 
-// Defines a function that reads the lanes from `first` up to `end` of a vector, and no other memory.
+// ---- Aligned vectors
+//
+// vload and vstore promise only an element's alignment, so NVIDIA's compiler moves one element at a time.
+// Offsets and strides are arguments, so a kernel looks at them itself, and has a path for each answer.
+// Both paths add in the same order.
+
+// A vector as whole words, in which narrow elements travel without being unpacked.
+#define WORDS(stored, width) JOIN(WORDS_, stored)(width)
+#define WORDS_f32(width) VECTOR(float, width)
+#define WORDS_f64(width) VECTOR(double, width)
+#define WORDS_i32(width) VECTOR(int, width)
+#define WORDS_f16(width) SHORTS_##width
+#define WORDS_bf16(width) SHORTS_##width
+#define WORDS_i8(width) BYTES_##width
+#define WORDS_u8(width) BYTES_##width
+#define SHORTS_1 ushort
+#define SHORTS_2 uint
+#define SHORTS_3 ushort3
+#define SHORTS_4 uint2
+#define SHORTS_8 uint4
+#define SHORTS_16 uint8
+#define BYTES_1 uchar
+#define BYTES_2 ushort
+#define BYTES_3 uchar3
+#define BYTES_4 uint
+#define BYTES_8 uint2
+#define BYTES_16 uint4
+#define TO_WORDS(stored, width, bits) JOIN(as_, WORDS(stored, width))(bits)
+#define FROM_WORDS(stored, width, words) JOIN(as_, VECTOR(STORED(stored), width))(words)
+#define WORDS_AT(stored, width, pointer) (*(global const WORDS(stored, width)*)(pointer))
+
+// Whether the pointer is aligned for `width` elements, and stays so after steps of `stride` elements.
+#define IS_ALIGNED(width, pointer, stride) \
+  ((width) != 3 && ((uint)(size_t)(pointer) / (uint)sizeof *(pointer) | (uint)(stride)) % (width) == 0)
+// As LOAD to SUM. `aligned` is a constant.
+#define LOAD_SUMS(aligned, stored, width, pointer) \
+  DECODE(SUM, stored, width,                       \
+         ((aligned) ? FROM_WORDS(stored, width, WORDS_AT(stored, width, pointer)) : VLOAD(width, pointer)))
+
+// ---- Vectors of C's width, of which only the lanes from `first` up to `end` may be touched
+
+#if ALIGNED_ACCESS
+#define MOVES_WHOLE(pointer) (first <= 0 && end >= W && IS_ALIGNED(W, pointer, 0))
+#define READ_WHOLE(stored, pointer) FROM_WORDS(stored, W, WORDS_AT(stored, W, pointer))
+#define WRITE_WHOLE(stored, bits, pointer) (*(global WORDS(stored, W)*)(pointer) = TO_WORDS(stored, W, bits))
+#else
+#define MOVES_WHOLE(pointer) (first <= 0 && end >= W)
+#define READ_WHOLE(stored, pointer) VLOAD(W, pointer)
+#define WRITE_WHOLE(stored, bits, pointer) VSTORE(W, bits, pointer)
+#endif
+
 #define DEFINE_PARTIAL_LOAD(name, type, stored)                                         \
   INLINE VECTOR(type, W) name(global const STORED(stored)* from, int first, int end) {  \
     LANES(STORED(stored), W) bits;                                                      \
-    if (first <= 0 && end >= W) {                                                       \
-      bits.all = VLOAD(W, from);                                                        \
+    if (MOVES_WHOLE(from)) {                                                            \
+      bits.all = READ_WHOLE(stored, from);                                              \
     } else {                                                                            \
       EACH(l, W) bits.lane[l] = l >= first && l < end ? from[l] : 0;                    \
     }                                                                                   \
@@ -104,8 +155,9 @@ typedef VECTOR(SUM, W) Sums;
       const REAL alpha, const REAL beta
 #define OPERAND(type, name) ((global type*)(name##_memory + args.offsets.name))
 
+// A work-group whose items cooperate has fixed sides, and one layer.
 #ifdef WG_X
-#define KERNEL kernel __attribute__((reqd_work_group_size(WG_X, WG_Y, 1)))
+#define KERNEL kernel __attribute__((reqd_work_group_size(WG_X, WG_Y, WG_Z)))
 #else
 #define KERNEL kernel
 #endif
@@ -130,7 +182,11 @@ INLINE Place find_place(const Grid grid) {
   Place place;
   place.group_m = grid.rows_first ? inner : outer;
   place.group_n = grid.rows_first ? outer : inner;
+#ifdef WG_Z
+  place.layer = line / outer_count;
+#else
   place.layer = line / outer_count * get_local_size(2) + get_local_id(2);
+#endif
   place.item = place.layer;
   place.k_begin = 0;
   place.k_end = grid.k;

@@ -11,7 +11,8 @@ KERNEL void finish(PARAMETERS) {
 
   const long start = place.item * args.a.item_stride + row * args.a.x_stride + column;
   Sums sums = 0;
-  for (int split = 0; split < args.grid.k; ++split) {
+  // Unrolled, so that several loads are in flight.
+  _Pragma("unroll 8") for (int split = 0; split < args.grid.k; ++split) {
     sums += load_partial_sums(OPERAND(const StoredA, a) + start + split * args.a.k_stride, 0, args.grid.n - column);
   }
   const Output out = OUTPUT(place.layer);

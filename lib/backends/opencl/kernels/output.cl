@@ -68,8 +68,8 @@ INLINE void store_sums(const Output out, Sums sums, int row, int column, int fir
 
   LANES(STORED(C_TYPE), W) result;
   JOIN(ENCODE_, C_TYPE)(value, result);
-  if (first <= 0 && end >= W) {
-    VSTORE(W, result.all, c);
+  if (MOVES_WHOLE(c)) {
+    WRITE_WHOLE(C_TYPE, result.all, c);
   } else {
     EACH(l, W) if (l >= first && l < end) c[l] = result.lane[l];
   }

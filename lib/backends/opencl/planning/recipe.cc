@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "backends/opencl/planning/layout.h"
@@ -29,6 +30,7 @@ struct Extent {
   int64_t layers;
   int64_t group_rows;
   int64_t group_columns;
+  int64_t group_layers = 1;
 };
 
 const char* language_type(DType type) {
@@ -42,6 +44,15 @@ void define(Launch& launch, const char* name, const Value& value) {
 
 void define(Launch& launch, const char* name, DType type) {
   define(launch, name, std::string(to_string(type)));
+}
+
+// LocalTiled: how many neighbouring elements a work-item copies at once from a slice that is `extent` wide.
+// That is up to 16 bytes, but no more than leaves a piece for everyone.
+int piece_of(const Layout& layout, int extent, const Tiling& t) {
+  const int share = extent * t.k0 / (t.wg_m * t.wg_n);
+  // Local memory's rows are aligned for vectors of four.
+  const int line = layout.along_k ? t.k0 : std::gcd(extent, 4);
+  return static_cast<int>(std::bit_floor<unsigned>(std::clamp(share, 1, std::min(line, 16 / size_of(layout.type)))));
 }
 
 class Builder {
@@ -176,7 +187,7 @@ class Builder {
                              .splits = static_cast<int32_t>(splits),
                              .k_per_split = static_cast<int32_t>(k_per_split),
                              .rows_first = t.rows_first};
-    const Extent extent{p.m, p.n, p.batch * splits, int64_t{t.wg_m} * t.m0, int64_t{t.wg_n} * t.n0};
+    const Extent extent{p.m, p.n, p.batch * splits, int64_t{t.wg_m} * t.m0, int64_t{t.wg_n} * t.n0, t.wg_batch};
     if (splits == 1) {
       write_c(launch);
       return add(launch, extent);
@@ -199,17 +210,26 @@ class Builder {
     int64_t local_elements = 0;
     if (t.method == Method::kFewRows) {
       launch = begin("few_rows", a, b, out, 1);
-      fix_work_group(launch, t.wg_k, t.wg_n);
+      fix_work_group(launch, t.wg_k, t.wg_n, 1);
+      define(launch, "VECTOR_SUMS", hardware_.cpu);
       if (t.wg_k > 1) local_elements = int64_t{t.wg_n} * t.m0 * t.n0 * (t.wg_k + 1);
     } else if (t.method == Method::kLocalTiled) {
       launch = begin("local_tiled", a, b, out, std::min(t.n0, 4));
-      fix_work_group(launch, t.wg_n, t.wg_m);
+      fix_work_group(launch, t.wg_n, t.wg_m, 1);
+      define(launch, "A_PIECE", piece_of(a.layout, t.wg_m * t.m0, t));
+      define(launch, "B_PIECE", piece_of(b.layout, t.wg_n * t.n0, t));
       define(launch, "RUN", std::min(t.m0, 4));
       local_elements = 2 * t.k0 * (t.wg_m * t.m0 + t.wg_n * t.n0 + 8);
     } else {
       launch = begin("tile", a, b, out, vector_width(t.n0));
       launch.local = {static_cast<size_t>(t.wg_n), static_cast<size_t>(t.wg_m),
                       static_cast<size_t>(t.wg_batch)};
+      if (t.wg_k > 1) {
+        fix_work_group(launch, t.wg_n, t.wg_m, t.wg_k);
+        // A vector of three takes the room of four.
+        const int columns = vector_width(t.n0) == 3 ? t.n0 / 3 * 4 : t.n0;
+        local_elements = int64_t{t.wg_n} * t.wg_m * t.wg_k * t.m0 * columns;
+      }
       const bool a_packed = a.layout.view.packed != 0;
       const bool a_has_lines = a.layout.along_k || (a_packed && vector_width(t.m0) == t.m0);
       define(launch, "A_PACKED", a_packed);
@@ -250,13 +270,15 @@ class Builder {
     // Unsigned, so that an i32 C wraps around.
     define(launch, "REAL", launch.scalar_type == DType::kI32 ? "uint" : language_type(launch.scalar_type));
     define(launch, "W", width);
+    define(launch, "ALIGNED_ACCESS", hardware_.real_local);
     return launch;
   }
 
-  static void fix_work_group(Launch& launch, int x, int y) {
-    launch.local = {static_cast<size_t>(x), static_cast<size_t>(y), 1};
+  static void fix_work_group(Launch& launch, int x, int y, int z) {
+    launch.local = {static_cast<size_t>(x), static_cast<size_t>(y), static_cast<size_t>(z)};
     define(launch, "WG_X", x);
     define(launch, "WG_Y", y);
+    define(launch, "WG_Z", z);
   }
 
   void write_c(Launch& launch) const {
@@ -287,6 +309,7 @@ class Builder {
     launch.arguments.grid.rows_first = rows_first;
     extent.group_rows = int64_t{t.wg_m} * rows;
     extent.group_columns = int64_t{t.wg_n} * columns;
+    extent.group_layers = t.wg_batch;
     return add(launch, extent);
   }
 
@@ -299,8 +322,8 @@ class Builder {
     }
     const int64_t groups_m = ceil_div(extent.m, extent.group_rows);
     const int64_t groups_n = ceil_div(extent.n, extent.group_columns);
-    const int64_t groups_z = ceil_div(extent.layers, static_cast<int64_t>(z));
-    if (1.0 * groups_m * groups_n * groups_z * x > kMaxInt || groups_z * static_cast<int64_t>(z) > kMaxInt) {
+    const int64_t groups_z = ceil_div(extent.layers, extent.group_layers);
+    if (1.0 * groups_m * groups_n * groups_z * x > kMaxInt || groups_z * extent.group_layers > kMaxInt) {
       return absl::UnimplementedError("it would take more than 2^31 work-items");
     }
     Grid& grid = launch.arguments.grid;

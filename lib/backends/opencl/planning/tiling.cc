@@ -68,7 +68,7 @@ const Field kFields[] = {
    {1, 2, 4, 8, 16, 32, 64, 128, 256}, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}},
   {"wg_m", &Tiling::wg_m, kDirect | set_of(kLocalTiled), Kind::kOptional, 1, 1024, {1}, {1, 2, 4, 8, 16, 32, 64}},
   {"wg_n", &Tiling::wg_n, kMultiplying, Kind::kOptional, 1, 1024, {1}, {1, 2, 4, 8, 16, 32, 64, 128}},
-  {"wg_k", &Tiling::wg_k, set_of(kFewRows), Kind::kOptional, 1, 1024, {1}, {1, 4, 8, 16, 32, 64, 128}},
+  {"wg_k", &Tiling::wg_k, set_of(kSplitK, kFewRows), Kind::kOptional, 1, 1024, {1}, {1, 4, 8, 16, 32, 64, 128}},
   {"wg_batch", &Tiling::wg_batch, kDirect, Kind::kOptional, 1, 1024, {1}, {1, 2, 4, 8, 16, 32, 64}},
   {"rows_first", &Tiling::rows_first, kMultiplying, Kind::kOptional, 0, 1, {0, 1}, {0, 1}},
 };
@@ -111,7 +111,8 @@ absl::Status check_tile(const Call& call, const Tiling& t) {
 }
 
 absl::Status check_splits(const Call& call, const Tiling& t) {
-  if (t.method == kSplitK && t.splits == 1) return refuse("SplitK needs two splits or more");
+  if (t.method == kSplitK && t.splits * t.wg_k == 1) return refuse("SplitK needs splits or wg_k above 1");
+  if (t.wg_k > 1 && t.wg_batch > 1) return refuse("wg_k and wg_batch may not both be above 1");
   if (t.splits > std::max<int64_t>(call.problem.k / t.k0, 1))
     return refuse("K is too short for so many splits");
   return absl::OkStatus();
@@ -184,7 +185,7 @@ void choose_work_group(const Call& call, Tiling& t) {
     t.rows_first = p.k >= 32 && p.n * p.k > 16384 && (t.reshapes_b(call) || p.packed || p.m < p.n * 4);
     return;
   }
-  if ((kDirect & set_of(t.method)) == 0) return;
+  if ((kDirect & set_of(t.method)) == 0 || t.wg_k > 1) return;
   int64_t room = std::bit_floor<uint64_t>(std::min<int64_t>(call.hardware.max_group, 64));
   const auto take = [&room](int64_t wanted, int64_t most) {
     const int64_t side =
