@@ -2,7 +2,9 @@ if(NOT TARGET gd_opencl)
   return()
 endif()
 
-gd_test(opencl_test SOURCES kernel_test.cc planning_test.cc DEPS gd_opencl gd_formats gd_test_support)
+gd_test(opencl_test
+  SOURCES addresses_test.cc kernel_test.cc planning_test.cc
+  DEPS gd_opencl gd_formats gd_test_support ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE GD_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 set_tests_properties(opencl_test PROPERTIES ENVIRONMENT GTEST_FILTER=-*EveryKernel*)
 
