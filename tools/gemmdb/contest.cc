@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <map>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
@@ -27,11 +28,46 @@ std::vector<const Row*> winners_of(const MeasurementBatch& batch) {
   return winners;
 }
 
-absl::StatusOr<Json> hold_contest(Tuner& tuner, const Row& row) {
-  GD_ASSIGN_OR_RETURN(const Problem problem, parse_problem(row.problem));
-  GD_ASSIGN_OR_RETURN(const Config theirs, parse_config(row.config));
-  Json verdict = {
-      {"problem", row.problem}, {"imported_ms", nullptr}, {"default_ms", nullptr}, {"kept", nullptr}};
+Json verdict_on(const std::string& problem) {
+  return {{"problem", problem},
+          {"imported_ms", nullptr},
+          {"default_ms", nullptr},
+          {"kept", nullptr},
+          {"already_timed", false}};
+}
+
+// Null unless the problem has a current winner of our own, which `theirs` has met or cannot meet.
+absl::StatusOr<Json> earlier_verdict(const Engine& engine, const Database& database, const Problem& problem,
+                                     const Config& theirs) {
+  std::optional<Measurement> winner;
+  std::optional<Measurement> imported;
+  const auto note = [&](const Measurement& run) {
+    if (run.source != kOwnTuner) return;
+    if (run.chosen && (!winner || run.measured_at >= winner->measured_at)) winner = run;
+    if (run.config == theirs && (!imported || run.measured_at >= imported->measured_at)) imported = run;
+  };
+  GD_RETURN_IF_ERROR(database.for_each_measurement({engine.device(), problem}, note).status());
+  GD_ASSIGN_OR_RETURN(const std::vector<Failure> failures, database.failures(engine.device(), problem));
+
+  const auto is_current = [&](const Measurement& run) {
+    return run.version == engine.version(run.config.strategy);
+  };
+  const bool met = imported && is_current(*imported);
+  const bool cannot_run = !engine.check(problem, dense_strides(problem), theirs).ok() ||
+                          std::ranges::count(failures, to_string(theirs), &Failure::config) > 0;
+  if (!winner || !is_current(*winner) || !(met || cannot_run)) return Json();
+
+  Json verdict = verdict_on(to_string(problem));
+  if (met) verdict["imported_ms"] = imported->time_ms;
+  if (winner->default_ms > 0) verdict["default_ms"] = winner->default_ms;
+  verdict["kept"] = config_json(winner->config);
+  verdict["already_timed"] = true;
+  std::cerr << printable("  already timed: kept " + to_string(winner->config)) << '\n';
+  return verdict;
+}
+
+absl::StatusOr<Json> hold_contest(Tuner& tuner, const Problem& problem, const Config& theirs) {
+  Json verdict = verdict_on(to_string(problem));
   const absl::StatusOr<SearchResult> result =
       tuner.search(problem, {.budget_ms = kBudgetMs, .incumbents = {theirs}, .explores = false});
   if (!result.ok()) {
@@ -57,10 +93,17 @@ absl::StatusOr<Json> hold_contest(Tuner& tuner, const Row& row) {
 absl::StatusOr<Json> hold_contests(const MeasurementBatch& imported, const DeviceId& id,
                                    const CommonOptions& common, Supervisor& supervisor) {
   GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::open(id, common, supervisor, {}));
+  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, open_engine(id));
+  GD_ASSIGN_OR_RETURN(const Database database, common.open_for_reading());
   const std::vector<const Row*> winners = winners_of(imported);
   for (size_t i = supervisor.notes().size(); i < winners.size(); ++i) {
     std::cerr << absl::StrFormat("[%d/%d] %s\n", i + 1, winners.size(), winners[i]->problem);
-    GD_ASSIGN_OR_RETURN(const Json verdict, hold_contest(*tuner, *winners[i]));
+    GD_ASSIGN_OR_RETURN(const Problem problem, parse_problem(winners[i]->problem));
+    GD_ASSIGN_OR_RETURN(const Config theirs, parse_config(winners[i]->config));
+    GD_ASSIGN_OR_RETURN(Json verdict, earlier_verdict(*engine, database, problem, theirs));
+    if (verdict.is_null()) {
+      GD_ASSIGN_OR_RETURN(verdict, hold_contest(*tuner, problem, theirs));
+    }
     supervisor.keep(verdict.dump());
   }
   Json verdicts = Json::array();
