@@ -63,6 +63,8 @@ class Chooser {
   // What `choose` would give if no row were of this very problem. Needs an Engine.
   absl::StatusOr<Choice> choose_as_if_unseen(const Problem& problem, const Strides& strides) const;
 
+  const std::vector<DeviceWinners>& stored() const { return stored_; }
+
  private:
   class Search;
 

@@ -104,6 +104,7 @@ void Context::install(std::vector<DeviceWinners> winners) {
   auto chooser = std::make_shared<const Chooser>(*engine_, std::move(winners), shipped_);
   const std::lock_guard lock(chooser_mutex_);
   chooser_.swap(chooser);
+  other_rows_.forget();
   ++epoch_;
 }
 
@@ -117,6 +118,10 @@ absl::StatusOr<Call> Context::prepare(const Request& request) {
 
   absl::StatusOr<Call> call = Call::prepare(request, engine_, *chooser, stream_);
   if (call.ok() && !checks_overlap_) call->skip_overlap_check();
+  if (call.ok() && engine_->compiles()) {
+    GD_ASSIGN_OR_RETURN(const Geometry geometry, geometry_of(request));
+    other_rows_.compile(*engine_, *chooser, geometry.problem, geometry.strides);
+  }
   if (logging_ && call.ok() && !call->description().problem.empty()) {
     const auto& [problem, config, source, reason] = call->description();
     log(absl::StrCat(problem, " on ", engine_->device().name, ": ", config, " [", source, ": ", reason, "]"));

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "dispatch/call.h"
 #include "dispatch/choose.h"
+#include "dispatch/other_rows.h"
 #include "dispatch/plan_cache.h"
 #include "gemmdispatch/gemmdispatch.h"
 #include "store/location.h"
@@ -70,6 +71,7 @@ class Context {
   std::mutex reload_mutex_;   // so that an older reading never replaces a newer one
   std::mutex chooser_mutex_;  // held only to copy the pointer
   std::shared_ptr<const Chooser> chooser_;
+  OtherRows other_rows_;
   PlanCaches caches_;
 };
 

@@ -23,7 +23,7 @@ class TiledEngine final : public OpenClEngine {
   TiledEngine(Session session, const Hardware& hardware, bool save_programs)
       : hardware_(hardware),
         device_(describe(session.device)),
-        launcher_(std::move(session), save_programs) {}
+        launcher_(std::move(session), save_programs, /*rehearses=*/hardware.cpu) {}
 
   const Device& device() const override { return device_; }
   std::string version(std::string_view /*strategy*/) const override { return "1"; }
@@ -110,6 +110,7 @@ class TiledEngine final : public OpenClEngine {
                           problem.k == 0 ? Launcher::Compile::kOnFirstRun : Launcher::Compile::kNow);
   }
 
+  bool compiles() const override { return true; }
   bool has_events() const override { return true; }
   absl::Status skip(const Operands& operands) const override { return launcher_.skip(operands); }
 

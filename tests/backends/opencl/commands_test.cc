@@ -58,6 +58,16 @@ TEST_F(OpenClCommandTest, AnImportedWinnerRunsAsItIsOnlyIfTrusted) {
   EXPECT_EQ(answer()["source"], "measured");
   EXPECT_EQ(answer()["config"], contest["kept"]["config"]);
   EXPECT_LE(answer()["time_ms"], contest["default_ms"]);
+  EXPECT_EQ(contest["already_timed"], false);
+
+  const auto stored_runs = [this] {
+    return Database::open(path("gemm.db"), Database::Access::kRead)->devices()->back().measurements;
+  };
+  const int64_t runs = stored_runs();
+  nlohmann::json recalled = contest;
+  recalled["already_timed"] = true;
+  EXPECT_EQ(json({"import", "results", "--device", "opencl"})["contests"][0], recalled);
+  EXPECT_EQ(stored_runs(), runs);
 
   const CommandResult tuned = gemmdb({"tune", kProblem, "--device", "opencl", "--budget", "2s", "--verbose"});
   EXPECT_TRUE(contains(tuned.err, "us  Native k0=2 m0=1 n0=2\n")) << "the search starts from it";
@@ -82,6 +92,11 @@ TEST_F(OpenClCommandTest, AnImportOutlivesAWinnerThatCrashes) {
   EXPECT_GT(report["contests"][1]["imported_ms"], 0);
   EXPECT_EQ(answer()["source"], "measured");
   EXPECT_NE(answer()["config"]["m0"], 7);
+
+  write_result("90,100,30,1", "4,4,4");
+  const nlohmann::json again = json({"import", "results", "--device", "opencl"})["contests"];
+  EXPECT_EQ(again[0]["already_timed"], true);
+  EXPECT_EQ(again[1]["already_timed"], false) << "it has a new winner";
 }
 
 TEST_F(OpenClCommandTest, ACampaignRecordsFailuresAndGoesOn) {
@@ -115,12 +130,15 @@ TEST_F(OpenClCommandTest, ACampaignRecordsFailuresAndGoesOn) {
   EXPECT_TRUE(database.failures(device_, make_problem(92, 100, 30, 1, DType::kF32))->empty());
 }
 
-TEST_F(OpenClCommandTest, ASecondProcessCompilesNothingUnlessTheCacheIsDamaged) {
-  write("gemm.db", "");
+TEST_F(OpenClCommandTest, NoOtherMOrProcessCompilesUnlessTheCacheIsDamaged) {
+  write_result("90,100,30,1", "1,2,2");
+  json({"import", "results", "--device", "opencl", "--trust"});
   ASSERT_EQ(call(kProblem).exit_code, 0);
   environment_["FAULT_REFUSE"] = "-DSUM";
   EXPECT_EQ(call(kProblem).exit_code, 0);
-  EXPECT_EQ(call("117,100,30,1,f32").exit_code, 0) << "M is an argument";
+  for (const char* m : {"1", "3", "3000"})
+    EXPECT_EQ(call(std::string(m) + ",100,30,1,f32").exit_code, 0) << m;
+  EXPECT_TRUE(contains(call("90,100,30,1,f32").out, "Native k0=2 m0=1 n0=2\n"));
 
   for (const auto& entry : fs::directory_iterator(path("cache/opencl"))) {
     std::string bytes = read(entry.path());

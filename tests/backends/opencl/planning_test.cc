@@ -1,6 +1,7 @@
 // Planning, for devices that are only described.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -94,16 +95,24 @@ TEST(Planning, DefaultsSuitTheDevice) {
   EXPECT_EQ(strategy(kDesktop, "8,8,200000,1,f32,TN"), "SplitK");
 }
 
-TEST(Planning, ThousandsOfRowCountsShareAFewPrograms) {
+TEST(Planning, AnyMGetsTheFewProgramsOfThePowersOfTwo) {
   for (const Hardware& hardware : {kDesktop, kPhone, kCpu}) {
-    for (Problem problem :
-         {parse_problem("1,768,768,1,f32,NT").value(), parse_problem("1,768,768,1,f32").value()}) {
-      std::set<std::string> programs;
-      for (; problem.m <= 4096; problem.m += 1 + problem.m / 50) {
+    for (const char* text : {"1,768,768,1,f32", "1,4096,4096,1,f16,NT,bias", "1,3072,768,1,bf16,packed",
+                             "1,10,9000,1,f32,TN", "1,64,100,12,f16,NT"}) {
+      Problem problem = parse_problem(text).value();
+      const auto programs_for = [&](int64_t m) {
+        problem.m = m;
         const Recipe made = recipe(hardware, problem, first_guess(hardware, problem)).value();
+        std::set<std::string> programs;
         for (const Launch& launch : made.launches) programs.insert(launch.kernel + launch.options);
+        return programs;
+      };
+      std::set<std::string> ready;
+      for (int64_t m = 1; m <= 4096; m *= 2) ready.merge(programs_for(m));
+      EXPECT_LE(ready.size(), 10) << text;
+      for (int64_t m = 1; m <= 4096; m += 1 + m / 50) {
+        EXPECT_TRUE(std::ranges::includes(ready, programs_for(m))) << text << " with M = " << m;
       }
-      EXPECT_LE(programs.size(), 8);
     }
   }
 }

@@ -18,8 +18,8 @@ using Locations = std::array<Location, static_cast<size_t>(Memory::kNone) + 1>;
 
 Location& at(Locations& locations, Memory memory) { return locations[static_cast<size_t>(memory)]; }
 
-// The commands of one call. On a queue that keeps no order, each waits for the one before. Events cost a driver
-// microseconds, so there are none that nobody needs.
+// The commands of one call. On a queue that keeps no order, each waits for the one before. Events cost a
+// driver microseconds, so there are none that nobody needs.
 class Chain {
  public:
   Chain(const Session& session, const Operands& operands)
@@ -41,7 +41,8 @@ class Chain {
     const cl_event* waits = first ? static_cast<const cl_event*>(events_.wait) : &last_();
     const bool signals = wants_events_ || !ordered_ || events_.done != nullptr;
     cl::Event done;
-    GD_RETURN_IF_ERROR(to_status(enqueue(count, count == 0 ? nullptr : waits, signals ? &done() : nullptr), doing));
+    GD_RETURN_IF_ERROR(
+        to_status(enqueue(count, count == 0 ? nullptr : waits, signals ? &done() : nullptr), doing));
     last_ = std::move(done);
     return absl::OkStatus();
   }
@@ -100,6 +101,19 @@ absl::Status fill_image(const ImageShape& shape, Locations& locations, Chain& ch
   });
 }
 
+// On a queue of its own, since the caller's may be waiting for an event.
+void rehearse(const Session& session, Launch launch, Kernel& kernel) {
+  if (launch.memory[1] == Memory::kImage) return;  // unlike a buffer, it may not be null
+  const cl::CommandQueue queue(session.context, session.device);
+  if (queue() == nullptr) return;
+  launch.arguments.grid = {.splits = 1, .groups_m = 1, .groups_n = 1};
+  launch.groups = 1;
+  const Operands operands{.stream = queue()};
+  Chain chain(session, operands);
+  Locations nowhere;
+  if (enqueue(launch, kernel, nowhere, operands, chain).ok()) queue.finish();
+}
+
 }  // namespace
 
 class Launcher::RecipePlan : public Plan {
@@ -152,6 +166,8 @@ class Launcher::RecipePlan : public Plan {
         return absl::InternalError(
             absl::StrCat("the compiled kernel allows work-groups of only ", kernel->max_group));
       }
+      if (launcher_.rehearses_)
+        std::call_once(kernel->rehearsed, rehearse, launcher_.session_, launch, *kernel);
       kernels.push_back(kernel);
     }
     return kernels;

@@ -16,8 +16,13 @@ class Launcher {
  public:
   enum class Compile : uint8_t { kNow, kOnFirstRun };
 
-  Launcher(Session session, bool save_programs)
-      : session_(std::move(session)), programs_(session_, save_programs), scratch_(session_.context) {}
+  // With `rehearses`, a new kernel is launched at once on no data, since a CPU's driver compiles once more at
+  // the first launch.
+  Launcher(Session session, bool save_programs, bool rehearses)
+      : session_(std::move(session)),
+        rehearses_(rehearses),
+        programs_(session_, save_programs),
+        scratch_(session_.context) {}
 
   const Session& session() const { return session_; }
 
@@ -30,6 +35,7 @@ class Launcher {
   class RecipePlan;
 
   const Session session_;
+  const bool rehearses_;
   Programs programs_;
   ScratchPool scratch_;
 };

@@ -18,6 +18,7 @@ std::string_view kernel_file(std::string_view name);
 struct Kernel {
   std::mutex mutex;  // held from setting its arguments until it is enqueued
   cl::Kernel handle;
+  std::once_flag rehearsed;
   size_t max_group = 0;  // may be below the device's, for lack of registers
 };
 

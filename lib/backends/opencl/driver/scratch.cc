@@ -10,7 +10,8 @@ constexpr size_t kMaxSpare = 8;
 // Making a call wait for an unrelated one could deadlock it, if that one waits for a user's event.
 bool is_free_for(const Scratch& scratch, const cl::CommandQueue& queue) {
   if (scratch.ordered_queue() == queue()) return true;
-  return scratch.last_use() != nullptr && scratch.last_use.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() == CL_COMPLETE;
+  return scratch.last_use() != nullptr &&
+         scratch.last_use.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() == CL_COMPLETE;
 }
 
 }  // namespace

@@ -35,8 +35,7 @@ struct Call {
   const Problem& problem;
   const Strides& strides;
 
-  // The accumulators' type: f32, f64 or i32.
-  DType sum_type() const;
+  DType sum_type() const { return gd::sum_type(problem); }
   // CPU: the accumulators in one register.
   int lanes() const { return hardware.vector_bytes / size_of(sum_type()); }
 

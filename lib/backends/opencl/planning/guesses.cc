@@ -97,7 +97,6 @@ std::vector<Tiling> cpu_guesses(const Call& call) {
   if (!call.b_along_k()) all.push_back(slim);
   // For a device that claims real local memory all the same.
   all.push_back({.method = kLocalTiled, .m0 = 4, .n0 = 4, .k0 = 8, .wg_m = 8, .wg_n = 8});
-  for (Tiling& t : all) choose_work_group(call, t);
   return all;
 }
 
@@ -157,7 +156,6 @@ std::vector<Tiling> gpu_guesses(const Call& call) {
   }
   all.insert(all.end(), {native, reshaped_b, reshaped, split, dots, medium, large, transposed, image,
                          local_tiled(8, 4, 16), local_tiled(8, 8, 16), local_tiled(2, 2, 8)});
-  for (Tiling& t : all) choose_work_group(call, t);
   return all;
 }
 
@@ -191,7 +189,11 @@ double gpu_cycles_per_k(const Call& call, const Tiling& t) {
 std::vector<Tiling> guesses(const Call& call) {
   const std::vector<Method> methods = methods_for(call);
   if (methods == std::vector{kScale}) return {{kScale}};
-  std::vector<Tiling> all = call.hardware.cpu ? cpu_guesses(call) : gpu_guesses(call);
+  Problem rounded = call.problem;
+  rounded.m = static_cast<int64_t>(std::bit_ceil<uint64_t>(rounded.m));
+  const Call like{call.hardware, rounded, call.strides};
+  std::vector<Tiling> all = call.hardware.cpu ? cpu_guesses(like) : gpu_guesses(like);
+  for (Tiling& t : all) choose_work_group(call, t);
   std::erase_if(all, [&](const Tiling& t) { return std::ranges::count(methods, t.method) == 0; });
   return all;
 }

@@ -8,7 +8,7 @@
 namespace gd::opencl {
 
 // The most promising first, with one or more of each strategy. They may exceed the device's limits.
-// M plays a part only through a few thresholds, so that a new M seldom needs a new kernel.
+// Any M gets the kernels of the next power of two, so that the runtime can compile them all beforehand.
 std::vector<Tiling> guesses(const Call& call);
 
 // Whether a search should bother with a valid tiling, since each costs a compilation.

@@ -52,7 +52,8 @@ int piece_of(const Layout& layout, int extent, const Tiling& t) {
   const int share = extent * t.k0 / (t.wg_m * t.wg_n);
   // Local memory's rows are aligned for vectors of four.
   const int line = layout.along_k ? t.k0 : std::gcd(extent, 4);
-  return static_cast<int>(std::bit_floor<unsigned>(std::clamp(share, 1, std::min(line, 16 / size_of(layout.type)))));
+  return static_cast<int>(
+      std::bit_floor<unsigned>(std::clamp(share, 1, std::min(line, 16 / size_of(layout.type)))));
 }
 
 class Builder {
@@ -187,7 +188,8 @@ class Builder {
                              .splits = static_cast<int32_t>(splits),
                              .k_per_split = static_cast<int32_t>(k_per_split),
                              .rows_first = t.rows_first};
-    const Extent extent{p.m, p.n, p.batch * splits, int64_t{t.wg_m} * t.m0, int64_t{t.wg_n} * t.n0, t.wg_batch};
+    const Extent extent{p.m,       p.n, p.batch * splits, int64_t{t.wg_m} * t.m0, int64_t{t.wg_n} * t.n0,
+                        t.wg_batch};
     if (splits == 1) {
       write_c(launch);
       return add(launch, extent);

@@ -133,12 +133,6 @@ absl::Status check_image(const Call& call, const Tiling& t) {
 
 }  // namespace
 
-DType Call::sum_type() const {
-  if (is_integer(problem.a_type)) return DType::kI32;
-  const auto types = {problem.a_type, problem.b_type, problem.out_type};
-  return std::ranges::count(types, DType::kF64) > 0 ? DType::kF64 : DType::kF32;
-}
-
 int Call::panel_columns() const {
   // The type of C is unknown when B is packed, so it must play no part.
   const int element = problem.a_type == DType::kF64 ? 8 : 4;
