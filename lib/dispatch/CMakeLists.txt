@@ -7,7 +7,7 @@ gd_library(gd_dispatch
 
 # The public interface. The tools use gd_dispatch alone.
 add_library(gd_runtime OBJECT
-  api.cc call.cc context.cc footprint.cc fork_guard.cc other_rows.cc plan_cache.cc record_file.cc recorder.cc request.cc
+  api.cc call.cc context.cc fallback.cc footprint.cc fork_guard.cc other_rows.cc plan_cache.cc record_file.cc recorder.cc request.cc
   weights.cc)
 target_include_directories(gd_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(gd_runtime PUBLIC gd_dispatch)

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "dispatch/fallback.h"
 #include "dispatch/recorder.h"
 
 namespace gd {
@@ -82,16 +83,7 @@ absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
   }
 
   GD_ASSIGN_OR_RETURN(Choice choice, chooser.choose(problem, geometry.strides));
-  absl::StatusOr<std::unique_ptr<Plan>> plan = engine_->plan(problem, geometry.strides, choice.config);
-  if (!plan.ok() && choice.source != Source::kDefault) {
-    // A config that passed its check can still fail, as when it needs more memory than is free.
-    choice.reason =
-        absl::StrCat("the ", to_string(choice.source), " config failed: ", plan.status().message());
-    choice.source = Source::kDefault;
-    GD_ASSIGN_OR_RETURN(choice.config, engine_->default_config(problem, geometry.strides));
-    plan = engine_->plan(problem, geometry.strides, choice.config);
-  }
-  GD_ASSIGN_OR_RETURN(product_, std::move(plan));
+  GD_ASSIGN_OR_RETURN(product_, plan_or_fall_back(*engine_, problem, geometry.strides, choice));
   if (is_recording())
     product_ = record_runs(std::move(product_), *engine_, problem, geometry.strides, choice);
   plain_ = epilogue_.vectors == 0 && !integer_c_;

@@ -1,7 +1,8 @@
 #include "dispatch/other_rows.h"
 
 #include <algorithm>
-#include <vector>
+
+#include "dispatch/fallback.h"
 
 namespace gd {
 namespace {
@@ -53,14 +54,13 @@ void OtherRows::compile(const Engine& engine, const Chooser& chooser, const Prob
     if (other.bytes() > 2 * memory || longest * m > kMaxElements) break;
     const Strides other_strides = strides_for(other, problem, strides);
     other = with_strides(other, other_strides);
-    const absl::StatusOr<Choice> choice = chooser.choose(other, other_strides);
+    absl::StatusOr<Choice> choice = chooser.choose(other, other_strides);
     if (!choice.ok()) continue;
-    engine.plan(other, other_strides, choice->config).IgnoreError();
+    plan_or_fall_back(engine, other, other_strides, *choice).IgnoreError();
     if (choice->source == Source::kDefault) continue;
     // An M between these may have no row near enough.
-    if (const auto untuned = engine.default_config(other, other_strides); untuned.ok()) {
-      engine.plan(other, other_strides, *untuned).IgnoreError();
-    }
+    Choice untuned{engine.default_config(other, other_strides).value_or(choice->config)};
+    plan_or_fall_back(engine, other, other_strides, untuned).IgnoreError();
   }
 }
 

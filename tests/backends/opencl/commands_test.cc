@@ -152,6 +152,16 @@ TEST_F(OpenClCommandTest, NoOtherMOrProcessCompilesUnlessTheCacheIsDamaged) {
   EXPECT_EQ(call(kProblem).exit_code, 0) << "the entry was rebuilt";
 }
 
+TEST_F(OpenClCommandTest, ADefaultThatTheDriverRefusesGivesWayToAnother) {
+  write("gemm.db", "");
+  const nlohmann::json config = answer()["config"];
+  environment_["FAULT_REFUSE"] = "-DM0=" + config["m0"].dump() + " -DN0=" + config["n0"].dump() + " ";
+  environment_["GEMMDISPATCH_LOG"] = "1";
+  const CommandResult result = call(kProblem);
+  EXPECT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_TRUE(contains(result.err, "the default config failed: OpenCL failed while compiling"));
+}
+
 TEST_F(OpenClCommandTest, TheExampleRunsEvenIfTheCacheCannotBeWritten) {
   write("gemm.db", "");
   write("cache", "a file in the folder's place");

@@ -42,6 +42,7 @@ absl::StatusOr<Kernel*> Programs::kernel(const std::string& name, const std::str
   {
     const std::lock_guard lock(mutex_);
     if (const auto known = kernels_.find(request); known != kernels_.end()) return &known->second;
+    if (const auto known = refusals_.find(request); known != refusals_.end()) return known->second;
   }
   // Unlocked, so that a thread whose kernel is ready never waits for another's compiler.
   const std::string source = source_of(name);
@@ -50,6 +51,10 @@ absl::StatusOr<Kernel*> Programs::kernel(const std::string& name, const std::str
   absl::StatusOr<cl::Program> program = load(path, key);
   if (!program.ok()) {
     program = build(source, options);
+    if (absl::IsInternal(program.status())) {  // memory may be free next time
+      const std::lock_guard lock(mutex_);
+      refusals_.emplace(request, program.status());
+    }
     GD_RETURN_IF_ERROR(program.status());
     if (saves_ && !path.empty()) save(path, key, *program);
   }
@@ -73,8 +78,10 @@ absl::StatusOr<cl::Program> Programs::build(const std::string& source, const std
   // Some drivers print warnings to the application's standard error.
   code = program.build({session_.device}, ("-cl-std=CL1.2 -w" + options).c_str());
   if (code == CL_SUCCESS) return program;
-  return absl::InternalError(
-      absl::StrCat(to_status(code, "compiling a kernel").message(), ": ",
+  const absl::Status status = to_status(code, "compiling a kernel");
+  return absl::Status(
+      status.code(),
+      absl::StrCat(status.message(), ": ",
                    program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(session_.device).substr(0, kLogBytes)));
 }
 

@@ -43,6 +43,7 @@ class Programs {
 
   std::mutex mutex_;
   std::map<std::string, Kernel> kernels_;
+  std::map<std::string, absl::Status> refusals_;  // so that each new shape does not ask the compiler again
 };
 
 }  // namespace gd::opencl
