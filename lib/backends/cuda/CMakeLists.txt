@@ -5,7 +5,7 @@ gd_library(gd_cuda_planning
   SOURCES call.cc checked_plan.cc hardware.cc method.cc method_engine.cc
           strategies/dot.cc strategies/epilogue_only.cc strategies/finisher.cc strategies/padded.cc
           strategies/padded_plan.cc strategies/padding.cc strategies/split_k.cc strategies/staged.cc
-          strategies/strategies.cc strategies/warpgroup.cc
+          strategies/strategies.cc strategies/warpgroup.cc strategies/warpgroup_estimate.cc
   DEPS gd_core)
 target_include_directories(gd_cuda_planning SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 

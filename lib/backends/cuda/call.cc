@@ -30,11 +30,6 @@ Call::Call(const Problem& given, const Strides& given_strides) : problem(given),
   align_c = stride_alignment(problem.out_type, strides.ldc, strides.batch_c);
 }
 
-DType sum_type(DType input) {
-  if (is_integer(input)) return DType::kI32;
-  return input == DType::kF64 ? DType::kF64 : DType::kF32;
-}
-
 bool has_own_kernels(const Call& call) {
   return call.problem.k > 0 && (call.input_size() > 1 || call.problem.a_type == DType::kI8);
 }

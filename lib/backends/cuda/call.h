@@ -27,9 +27,6 @@ struct Call {
   bool inputs_aligned() const { return align_a == kFullAlignment && align_b == kFullAlignment; }
 };
 
-// The type that the products of two such inputs are summed in.
-DType sum_type(DType input);
-
 // Whether our own kernels take the call's types.
 bool has_own_kernels(const Call& call);
 

@@ -1,12 +1,12 @@
 // The code behind one strategy. Each lives in a file of strategies/.
 #pragma once
 
-#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "backends/cuda/call.h"
+#include "backends/cuda/cost.h"
 #include "backends/cuda/gpu.h"
 #include "core/backend.h"
 
@@ -37,8 +37,8 @@ class Method {
   // By default a config must have exactly the parameters listed, with values from their lists.
   // `estimate_us` and `plan` see only configs that pass.
   virtual absl::Status check_parameters(const Config& config) const;
-  // Estimates are for cold operands and calls back to back. Their constants were fitted on an H100, as
-  // docs/cuda.md describes, and are in cycles unless they add to microseconds.
+  // Estimates are for cold operands and calls back to back. Their terms are in cycles unless they add to
+  // microseconds.
   virtual double estimate_us(const Call& call, const Config& config) const = 0;
   // The plan's runs are always given a workspace of the size it reports, aligned to kWorkspaceAlignment.
   virtual PlanOrError plan(const Call& call, const Config& config) const = 0;
@@ -53,12 +53,6 @@ class Method {
 };
 
 inline constexpr size_t kWorkspaceAlignment = 256;
-
-// The time of activities that run at once: the longest, and somewhat more when others are nearly as long.
-template <class... Times>
-double overlapped(Times... times) {
-  return std::cbrt(((1.0 * times * times * times) + ...));
-}
 
 // A plan that is one launch of one of our kernels.
 template <class Arguments>

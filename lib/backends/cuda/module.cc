@@ -11,7 +11,6 @@
 #include "backends/cuda/lt/descriptors.h"
 #include "backends/cuda/lt/lt_method.h"
 #include "backends/cuda/method_engine.h"
-#include "backends/cuda/strategies/strategies.h"
 
 namespace gd::cuda {
 namespace {
@@ -31,17 +30,10 @@ absl::StatusOr<cublasLtHandle_t> lt_handle(const Card& card, int index) {
   return handles[index];
 }
 
-std::vector<std::unique_ptr<Method>> make_methods(const Card& card, cublasLtHandle_t lt) {
-  std::vector<std::unique_ptr<Method>> methods = make_own_methods(card);
-  methods.push_back(make_lt(card, lt));
-  methods.push_back(make_padded(card, make_lt(card, lt), lt_padding_rules()));
-  return methods;
-}
-
 class CudaEngine : public MethodEngine {
  public:
   CudaEngine(const std::shared_ptr<Card>& card, cublasLtHandle_t lt, Device device)
-      : MethodEngine(card, make_methods(*card, lt)), card_(card), device_(std::move(device)) {}
+      : MethodEngine(card, make_all_methods(*card, lt)), card_(card), device_(std::move(device)) {}
 
   const Device& device() const override { return device_; }
   size_t memory_bytes() const override { return card_->memory_bytes(); }

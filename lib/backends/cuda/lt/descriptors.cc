@@ -69,7 +69,7 @@ bool lt_fuses(const Call& call) {
   const Problem& p = call.problem;
   if (is_integer(p.a_type)) return p.out_type == DType::kI32;
   const bool float8 = call.input_size() == 1;
-  if (!float8 && p.out_type != p.a_type && p.out_type != sum_type(p.a_type)) return false;
+  if (!float8 && p.out_type != p.a_type && p.out_type != sum_type(p)) return false;
   if (p.bias == Bias::kRow || p.activation == Activation::kSilu || p.activation == Activation::kGelu)
     return false;
   // Its GELU has only a float's precision.
@@ -85,7 +85,7 @@ absl::StatusOr<LtDescriptors> LtDescriptors::create(const Call& call) {
   const Problem& p = call.problem;
   const Strides& s = call.strides;
   LtDescriptors d{.compute = compute_type(p)};
-  const DType sum = d.compute == CUBLAS_COMPUTE_16F ? DType::kF16 : sum_type(p.a_type);
+  const DType sum = d.compute == CUBLAS_COMPUTE_16F ? DType::kF16 : sum_type(p);
   d.scalar = to_cuda(sum);
   // The other schemes round each split's sum to the output's type.
   d.reductions = p.out_type == sum ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;

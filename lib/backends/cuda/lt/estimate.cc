@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cuda/cost.h"
 #include "backends/cuda/lt/descriptors.h"
-#include "backends/cuda/method.h"
 #include "core/arithmetic.h"
 
 namespace gd::cuda {
 namespace {
+
+// Past this K, it has split the sum over the whole card, and a longer one adds only traffic.
+constexpr int64_t kDeepest = 1 << 16;
 
 // One family of its kernels.
 struct Family {
@@ -19,23 +22,28 @@ struct Family {
   double tile_us;                  // an SM's time for each 64x64 of C
 };
 
-constexpr Family kAligned16{2.3, 1.0, 0.95, 1600, 0.39};
-constexpr Family kEven16{3.4, 2.9, 2.0, 310, 0.12};
-constexpr Family kOdd16{5.4, 0.9, 2.8, 220, 0.27};
-constexpr Family kSingle{2.2, 2.9, 1.1, 100, 0.3};
-constexpr Family kDouble{2.8, 1.9, 1.0, 110, 0.81};
-constexpr Family kBytes{3.0, 0.46, 2.0, 2800, 0.31};
+Family aligned_16_bit_family(const Problem& p) {
+  if (p.batch > 1) return {2.36_fit, 0.366_fit, 0.721_fit, 996_fit, 0.285_fit};
+  if (p.m <= 8 && p.trans_b) return {1.65_fit, 0.728_fit, 0.769_fit, 1640_fit, 0.359_fit};
+  if (p.m <= 64) return {1.86_fit, 0.956_fit, 0.667_fit, 1070_fit, 0.349_fit};
+  return {1.82_fit, 1.59_fit, 0.542_fit, 1840_fit, 0.352_fit};
+}
+
+Family family_of_16_bits(const Call& call) {
+  // Rows that start on 16 bytes but do not end there also get its slower kernels.
+  if (is_fully_aligned(call)) return aligned_16_bit_family(call.problem);
+  if (std::min({call.align_a, call.align_b, call.align_c}) > 2)
+    return {1.36_fit, 5.03_fit, 1.17_fit, 350_fit, 0.223_fit};
+  return {3.53_fit, 1.84_fit, 1.85_fit, 147_fit, 0.161_fit};
+}
 
 Family family_of(const Call& call) {
-  if (call.input_size() == 1) return kBytes;
-  if (call.input_size() == 8) return kDouble;
-  // Rows that start on 16 bytes but do not end there also get its slower kernels.
-  const int alignment = std::min({call.align_a, call.align_b, call.align_c, is_fully_aligned(call) ? 16 : 8});
-  if (call.input_size() == 2)
-    return alignment == kFullAlignment ? kAligned16 : alignment > 2 ? kEven16 : kOdd16;
-  if (call.problem.precision != Precision::kTf32) return kSingle;
+  if (call.input_size() == 1) return {3.32_fit, 0.42_fit, 0.991_fit, 2900_fit, 0.31_fit};
+  if (call.input_size() == 2) return family_of_16_bits(call);
+  if (call.input_size() == 8) return {2.73_fit, 1.44_fit, 0.779_fit, 99.4_fit, 0.503_fit};
+  if (call.problem.precision != Precision::kTf32) return {2.4_fit, 2.44_fit, 0.225_fit, 82.3_fit, 0.343_fit};
   // Not fitted: tf32 has half the rate of 16-bit types.
-  Family tf32 = alignment == kFullAlignment ? kAligned16 : kEven16;
+  Family tf32 = family_of_16_bits(call);
   tf32.multiply_adds_per_cycle /= 2;
   return tf32;
 }
@@ -50,7 +58,7 @@ double estimate_lt_us(const Hardware& hardware, const Call& call) {
   const double tiles = 1.0 * p.batch * ceil_div(p.m, 64) * ceil_div(p.n, 64);
   const double busy_us =
       hardware.cycles_us(multiply_adds / family.multiply_adds_per_cycle) + tiles * family.tile_us;
-  return family.launch_us + family.depth_us * std::sqrt(p.k / 1024.0) +
+  return family.launch_us + family.depth_us * std::sqrt(std::min<int64_t>(p.k, kDeepest) / 1024.0) +
          overlapped(family.traffic * hardware.memory_us(p.bytes()), busy_us / hardware.sms);
 }
 

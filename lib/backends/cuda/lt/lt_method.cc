@@ -7,13 +7,12 @@
 #include "backends/cuda/lt/algorithm.h"
 #include "backends/cuda/lt/estimate.h"
 #include "backends/cuda/lt/lt_plan.h"
+#include "backends/cuda/strategies/strategies.h"
 
 namespace gd::cuda {
 namespace {
 
 constexpr int kSuggestions = 16;
-// Estimates err by about 15%, so an untuned call leaves cuBLASLt only for more than that.
-constexpr double kBenefitOfTheDoubt = 0.85;
 
 // cublasLtMatmulAlgoCheck never sees the pointers, and a kernel that meets a misaligned one faults.
 absl::Status check_alignment(const Call& call, const cublasLtMatmulAlgo_t& algorithm) {
@@ -87,7 +86,7 @@ class Lt : public Method {
 
   double estimate_us(const Call& call, const Config& config) const override {
     // An algorithm that won on one shape is a poor bet on another, where the heuristic may know better.
-    return estimate_lt_us(hardware(), call) * (config.params.empty() ? kBenefitOfTheDoubt : 1);
+    return estimate_lt_us(hardware(), call) * (config.params.empty() ? 1 : 1.18);
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {
@@ -135,8 +134,11 @@ class Lt : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_lt(const Gpu& gpu, cublasLtHandle_t handle) {
-  return std::make_unique<Lt>(gpu, handle);
+std::vector<std::unique_ptr<Method>> make_all_methods(const Gpu& gpu, cublasLtHandle_t handle) {
+  std::vector<std::unique_ptr<Method>> methods = make_own_methods(gpu);
+  methods.push_back(std::make_unique<Lt>(gpu, handle));
+  methods.push_back(make_padded(gpu, std::make_unique<Lt>(gpu, handle), lt_padding_rules()));
+  return methods;
 }
 
 PaddingRules lt_padding_rules() { return {.whole_rows = true, .fuses = lt_fuses}; }

@@ -8,7 +8,8 @@
 
 namespace gd::cuda {
 
-std::unique_ptr<Method> make_lt(const Gpu& gpu, cublasLtHandle_t handle);
+// Our own strategies, and CublasLt both plain and padded.
+std::vector<std::unique_ptr<Method>> make_all_methods(const Gpu& gpu, cublasLtHandle_t handle);
 
 // What its fast kernels need of their operands.
 PaddingRules lt_padding_rules();

@@ -44,14 +44,14 @@ class Dot : public Method {
     const int64_t lanes = config.get("lanes");
     const int rows = tile_rows(p), sums = rows * tile_columns(p);
     const double rounds = ceil_div(p.k * call.input_size(), lanes * 64);
-    const double products = sums * 16.0 / call.input_size() * (call.input_size() == 8 ? 3.9 : 1);
-    const double instructions = 62 + 49 * sums + rounds * (130 + 12 * products);
+    const double products = sums * 16.0 / call.input_size() * (call.input_size() == 8 ? 7.41_fit : 1);
+    const double instructions = 48.6_fit + 48.5_fit * sums + rounds * (156_fit + 13_fit * products);
     const double warps_per_sm = 1.0 * p.batch * ceil_div(p.n, tile_columns(p)) * lanes / 32 / hardware().sms;
     const double waves = std::ceil(warps_per_sm / (rows == 1 ? 36 : rows == 2 ? 28 : 16));
     const double memory = hardware().memory_us(p.bytes());
-    return 1.1 + (lanes < 16 ? 0.062 * memory : 0) +
-           overlapped(1.0 * memory, hardware().cycles_us(warps_per_sm * instructions / 4),
-                      hardware().cycles_us(waves * (rounds * 540 + 2.3 * instructions)));
+    return 0.925_fit + (lanes < 16 ? 0.0475_fit * memory : 0) +
+           overlapped(0.952_fit * memory, hardware().cycles_us(warps_per_sm * instructions / 4),
+                      hardware().cycles_us(waves * (rounds * 760_fit + 1.92_fit * instructions)));
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {
@@ -63,7 +63,7 @@ class Dot : public Method {
     const int64_t blocks_per_item = ceil_div(p.n, threads / lanes * tile_columns(p));
     const Grid grid{.blocks = blocks_per_item * p.batch,
                     .threads = threads,
-                    .shared_bytes = threads * size_of(sum_type(p.a_type))};
+                    .shared_bytes = threads * size_of(sum_type(p))};
     GD_RETURN_IF_ERROR(check_fits(hardware(), grid));
     DotArguments arguments{make_product(call), std::countr_zero(static_cast<unsigned>(lanes)),
                            Divisor(blocks_per_item)};

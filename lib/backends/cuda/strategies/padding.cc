@@ -66,7 +66,7 @@ Panel pad_panel(const Call& call, const Extent& extent, const PaddingRules& rule
   on_scratch.align_c = kFullAlignment;
   if (!rules.fuses(on_scratch) || (grown && (p.bias != Bias::kNone || p.row_scale || p.column_scale))) {
     panel.result = Panel::Result::kFinished;
-    p.out_type = sum_type(p.a_type);
+    p.out_type = sum_type(outer);
     p.bias = Bias::kNone;
     p.activation = Activation::kNone;
     p.reads_c = p.row_scale = p.column_scale = false;

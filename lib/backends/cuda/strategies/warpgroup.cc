@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backends/cuda/strategies/strategies.h"
+#include "backends/cuda/strategies/warpgroup_tiling.h"
 #include "core/arithmetic.h"
 
 namespace gd::cuda {
@@ -13,51 +14,6 @@ constexpr int64_t kMaxExtent = 1 << 30;
 // The copy engine's limit on a pitch.
 constexpr int64_t kMaxPitch = int64_t{1} << 40;
 constexpr int64_t kStageCounts[] = {2, 3, 4, 5, 6, 8, 12, kWarpgroupMaxStages};
-
-// What a config makes of a call.
-struct Tiling {
-  Tiling(const Call& call, int tile_m, int tile_n, int splits)
-      : tile_m(tile_m),
-        tile_n(tile_n),
-        splits(splits),
-        // The instruction reads 64 rows regardless, but what lies past M only reaches sums that are not
-        // stored.
-        a_rows(call.problem.trans_a ? tile_m : std::min<int64_t>(tile_m, round_up(call.problem.m, 8))),
-        threads(tile_m / kWarpgroupRows * kWarpgroupThreads +
-                (call.inputs_aligned() ? 64 : kWarpgroupThreads)),
-        row_tiles(ceil_div(call.problem.m, tile_m)),
-        column_tiles(ceil_div(call.problem.n, tile_n)),
-        tiles(call.problem.batch * row_tiles * column_tiles),
-        all_steps(ceil_div(call.problem.k, kWarpgroupStep)),
-        steps(ceil_div(all_steps, splits)) {}
-
-  Tiling(const Call& call, const Config& config)
-      : Tiling(call, config.get("tile_m"), config.get("tile_n"), config.get("split_k")) {}
-
-  int stage_bytes() const { return (a_rows + tile_n) * kWarpgroupRowBytes; }
-  int warps() const { return tile_m / 16; }
-  int exchange_bytes() const {
-    return splits == 1 ? 0 : round_up(warps() * tile_n / kWarpgroupPiece, splits) * kWarpgroupPieceBytes;
-  }
-  int bias_bytes() const { return warps() * tile_n * sizeof(float); }
-  int shared_bytes(int stages) const {
-    const int used =
-        stages * stage_bytes() + exchange_bytes() + bias_bytes() + kWarpgroupMaxStages * 16 + warps() * 8;
-    // The instruction reads a whole tile's rows of A from the last stage too.
-    return std::max(used, (stages - 1) * stage_bytes() + tile_m * kWarpgroupRowBytes);
-  }
-  bool every_split_has_work() const { return (splits - 1) * steps < all_steps; }
-  int resident(const Hardware& hardware, int stages) const {
-    return blocks_per_sm(hardware, {threads, warpgroup_registers(tile_n), shared_bytes(stages)});
-  }
-
-  int tile_m, tile_n, splits;
-  int a_rows;
-  int threads;
-  int64_t row_tiles, column_tiles, tiles;
-  int64_t all_steps;
-  int64_t steps;  // of each split
-};
 
 Tensor as_tensor(const Product& product, const Input& input, int places) {
   const uint64_t side = input.side, k = product.k;
@@ -135,35 +91,7 @@ class Warpgroup : public Method {
   }
 
   double estimate_us(const Call& call, const Config& config) const override {
-    const Problem& p = call.problem;
-    const Tiling t(call, config);
-    const int stages = config.get("stages");
-    const int resident = std::max(t.resident(hardware(), stages), 1);
-    const bool split = t.splits > 1;
-    const double blocks = 1.0 * t.tiles * t.splits;
-    // Large clusters cannot use every SM.
-    const double waves = std::ceil(blocks / (resident * hardware().sms * (t.splits > 2 ? 0.88 : 1)));
-    const double per_sm = std::max(waves, std::ceil(blocks / hardware().sms));
-
-    // For each row of a stage: the SM's time, and the wait of the threads that gather it.
-    const auto load = [](int align) { return align == 16 ? 2.7 : align == 8 ? 9.0 : align == 4 ? 13 : 15; };
-    const auto gather = [](int align) { return align == 16 ? 0 : align > 2 ? 4.3 * 8 / align : 37; };
-    const double step_work = overlapped(0.96 * t.tile_m * (t.tile_n + 14) / 32,
-                                        t.a_rows * load(call.align_a) + t.tile_n * load(call.align_b));
-    const double step_wait = overlapped(130, 1.0 * 560 / (stages - 1),
-                                        t.a_rows * gather(call.align_a) + t.tile_n * gather(call.align_b));
-    const double store = std::min<int64_t>(t.tile_m, round_up(p.m, 16)) * t.tile_n *
-                         (split                           ? 0.35
-                          : call.align_c < kFullAlignment ? 0.37
-                                                          : 0.11);
-    // With room to spare, a block starts under the previous kernel, but may land beside one of its own.
-    const bool has_room = resident > per_sm;
-    const double crowding = !has_room ? 0 : split ? 0.2 : 0.088;
-    const double work = (per_sm + crowding) * (t.steps * step_work + store);
-    const double wait = waves * (t.steps * step_wait + 1500 + store + (split ? 200 * t.splits : 0));
-    return 0.99 + (has_room ? 0 : 0.28) + (split ? 0.034 + (per_sm > 1 ? 0.4 : 0) : 0) +
-           overlapped(1.2 * hardware().memory_us(p.bytes()), hardware().cycles_us(work),
-                      hardware().cycles_us(wait));
+    return estimate_warpgroup_us(hardware(), call, Tiling(call, config), config.get("stages"));
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {
