@@ -45,6 +45,7 @@ std::unique_ptr<Format> make_kernel_tuner_format();
 std::unique_ptr<Format> make_nsight_format();
 std::unique_ptr<Format> make_onnx2code_format();
 std::unique_ptr<Format> make_tunableop_format();
+std::unique_ptr<Format> make_winners_format();
 std::unique_ptr<Format> make_xgemm_table_format();
 
 // ---- For the formats

@@ -42,7 +42,7 @@ class Importer {
   explicit Importer(ImportOptions options) : options_(std::move(options)) {
     for (const auto make :
          {make_arm_format, make_clblast_format, make_kernel_tuner_format, make_tunableop_format,
-          make_nsight_format, make_onnx2code_format, make_xgemm_table_format})
+          make_winners_format, make_nsight_format, make_onnx2code_format, make_xgemm_table_format})
       formats_.push_back(make());
   }
 
@@ -146,7 +146,7 @@ class Importer {
     }
     if (run.device.name.empty()) return absl::InvalidArgumentError("it names no device: give --device");
     run.statistic = options_.statistic;
-    for (const Phase& phase : run.phases) run.time_ms += phase_time_ms(phase, run.statistic);
+    run.time_ms = run_time_ms(run.phases, run.statistic);
     return result_.batch.add(run);
   }
 

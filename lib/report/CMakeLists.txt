@@ -10,7 +10,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.css pag
 configure_file(page/page.cc.in page.cc @ONLY)
 
 gd_library(gd_report
-  SOURCES chart.cc profile.cc summary.cc sweep.cc text_table.cc ${CMAKE_CURRENT_BINARY_DIR}/page.cc
+  SOURCES chart.cc difference.cc profile.cc summary.cc sweep.cc text_table.cc ${CMAKE_CURRENT_BINARY_DIR}/page.cc
   DEPS gd_dispatch gd_store gd_tune ${CMAKE_DL_LIBS})
 
 find_path(CAIRO_INCLUDE_DIR cairo.h PATH_SUFFIXES cairo)

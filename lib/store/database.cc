@@ -261,6 +261,31 @@ absl::StatusOr<std::vector<Failure>> Database::failures(const Device& device, co
   return result;
 }
 
+absl::Status Database::for_each_failure(
+    const std::function<void(const Device&, const Failure&)>& visit) const {
+  return connection_->read([&](SQLite::Database& sqlite) {
+    SQLite::Statement select(sqlite, "SELECT problem, config, reason, deadly FROM failures WHERE device = ?");
+    for (const auto& [id, device] : read_devices(sqlite)) {
+      rebind(select, id);
+      for (Failure f; next_row(select, f.problem, f.config, f.reason, f.deadly);) visit(device, f);
+    }
+  });
+}
+
+absl::StatusOr<std::vector<Ranking>> Database::import_rankings() const {
+  std::vector<Ranking> result;
+  GD_RETURN_IF_ERROR(connection_->read([&](SQLite::Database& sqlite) {
+    SQLite::Statement select(
+        sqlite, "SELECT DISTINCT source, statistic FROM measurements WHERE device = ? AND source != ?");
+    for (const auto& [id, device] : read_devices(sqlite)) {
+      rebind(select, id, kOwnTuner);
+      for (Ranking ranking{device}; next_row(select, ranking.source, ranking.statistic);)
+        result.push_back(ranking);
+    }
+  }));
+  return result;
+}
+
 absl::Status Database::commit_failures(const Device& device, const std::vector<Failure>& failures) {
   return connection_->write([&](SQLite::Database& sqlite) {
     const int64_t id = Writer(sqlite).add_device(device);

@@ -39,6 +39,13 @@ struct StoredDevice {
   int64_t measurements = 0;
 };
 
+// A statistic by which some of another tuner's runs on a device are ranked.
+struct Ranking {
+  Device device;
+  std::string source;
+  std::string statistic;
+};
+
 // Every error names the file and the cause. The codes that callers tell apart:
 //   NotFound     there is no such file
 //   Unavailable  a writer holds the file, or died and left a journal that this reader may not roll back
@@ -71,6 +78,8 @@ class Database {
   absl::StatusOr<int64_t> for_each_measurement(const MeasurementFilter& filter,
                                                const std::function<void(Measurement)>& visit) const;
   absl::StatusOr<std::vector<Failure>> failures(const Device& device, const Problem& problem) const;
+  absl::Status for_each_failure(const std::function<void(const Device&, const Failure&)>& visit) const;
+  absl::StatusOr<std::vector<Ranking>> import_rankings() const;
 
   // ---- Writing. Each call lands whole or not at all.
 

@@ -22,6 +22,12 @@ double phase_time_ms(const Phase& phase, std::string_view statistic) {
   return statistic == "min" ? samples[0] : std::midpoint(samples[(count - 1) / 2], samples[count / 2]);
 }
 
+double run_time_ms(std::span<const Phase> phases, std::string_view statistic) {
+  double sum = 0;
+  for (const Phase& phase : phases) sum += phase_time_ms(phase, statistic);
+  return sum;
+}
+
 std::string format_exact(double value) {
   std::array<char, 32> digits;
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};

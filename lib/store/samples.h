@@ -13,6 +13,8 @@ namespace gd {
 
 // The `min`, `median` or `mean` of the samples; 0 if there are none.
 double phase_time_ms(const Phase& phase, std::string_view statistic);
+// That statistic of each phase, summed.
+double run_time_ms(std::span<const Phase> phases, std::string_view statistic);
 
 // The shortest text that reads back as the same double, in any locale.
 std::string format_exact(double value);

@@ -29,6 +29,8 @@ struct Winner {
   std::string_view strategy() const { return std::string_view(config).substr(0, config.find(' ')); }
   // Whether this is the copy of that measurement, given that both are of one device and problem.
   bool came_from(const Measurement& measurement) const;
+  // A run of one sample which, stored alone, gives this winner again.
+  absl::StatusOr<Measurement> as_measurement(const Device& device) const;
 
   friend bool operator==(const Winner&, const Winner&) = default;
 };

@@ -6,6 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace gd {
@@ -25,6 +26,18 @@ std::string shard_path(const std::string& database, const Shard& shard) {
   std::filesystem::path path = database;
   return path.replace_extension(
       absl::StrFormat(".shard-%d-of-%d%s", shard.index, shard.count, path.extension().string()));
+}
+
+std::optional<ShardFile> parse_shard_path(const std::string& path) {
+  constexpr std::string_view kMark = ".shard-";
+  std::string name = std::filesystem::path(path).filename();
+  const size_t mark = name.rfind(kMark);
+  if (mark == std::string::npos) return std::nullopt;
+  const size_t begin = mark + kMark.size(), end = std::min(name.find('.', begin), name.size());
+  const absl::StatusOr<Shard> shard =
+      parse_shard(absl::StrReplaceAll(name.substr(begin, end - begin), {{"-of-", "/"}}));
+  if (!shard.ok()) return std::nullopt;
+  return ShardFile{name.erase(mark, end - mark), *shard};
 }
 
 Workload take_shard(const Workload& workload, const Shard& shard) {

@@ -8,7 +8,7 @@ file(CONFIGURE OUTPUT examples.inc CONTENT "R\"sh(@examples@)sh\"\n" @ONLY)
 add_executable(gemmdb
   main.cc answer.cc command.cc contest.cc device_option.cc json.cc summary_options.cc tuner.cc
   devices.cc export.cc import.cc profile.cc query.cc report.cc summary.cc sweep.cc tune.cc workload.cc
-  verify.cc)
+  diff.cc merge.cc slurm.cc verify.cc)
 target_link_libraries(gemmdb PRIVATE
   gd_dispatch gd_formats gd_report gd_tune absl::cord absl::time CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(gemmdb PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

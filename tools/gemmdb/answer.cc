@@ -60,7 +60,7 @@ absl::Status explain(const Database& database, const Problem& problem, Answer& a
   const Winner& winner = *answer.timed;
   std::map<std::string, Measurement> best_runs;
   const auto visit = [&](Measurement m) {
-    if (winner.came_from(m)) answer.launches = m.launches;
+    if (winner.came_from(m) && !m.launches.empty()) answer.launches = m.launches;
     // Only times taken in the same way can be compared.
     if (m.source != winner.source || m.threads != winner.threads || m.cold != winner.cold ||
         m.config == answer.config)

@@ -63,8 +63,10 @@ absl::Status refuse_to_overwrite(const std::string& output, std::vector<std::str
                                  const CommonOptions& common);
 
 std::unique_ptr<Command> make_devices_command();
+std::unique_ptr<Command> make_diff_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_import_command();
+std::unique_ptr<Command> make_merge_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_query_command();
 std::unique_ptr<Command> make_report_command();

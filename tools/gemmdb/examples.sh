@@ -16,6 +16,11 @@ gemmdb summary --tolerance 0.05
 
 gemmdb export --format csv --device cpu cpu.csv
 gemmdb export --format arm --device Mali-G76 for-arm/
+gemmdb export --format db --device cpu deploy.db
+
+gemmdb merge deploy.db --db fleet.db
+
+gemmdb diff cpu.csv fleet.db
 
 gemmdb sweep --size 64,128,256 --dtype f32,f16 --plot sizes.png
 gemmdb sweep --m 1,4,16 --size 512 --strategy Native,Reshaped --baseline Reshaped

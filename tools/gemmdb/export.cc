@@ -1,10 +1,13 @@
-// gemmdb export: results as ARM's JSON files, or winners as CSV.
+// gemmdb export: results as ARM's JSON files, or winners as CSV or a database.
+
+#include <unistd.h>
 
 #include <filesystem>
 #include <iostream>
 #include <limits>
 #include <map>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "device_option.h"
@@ -14,6 +17,7 @@
 #include "report/text_table.h"
 #include "store/file.h"
 #include "store/location.h"
+#include "store/merge.h"
 #include "store/winner_table.h"
 #include "summary_options.h"
 
@@ -22,15 +26,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The bytes of a database that holds only these winners.
+absl::StatusOr<std::string> database_of(const Database& from, std::span<const DeviceWinners> winners) {
+  std::string draft = fs::temp_directory_path() / "gemmdb-XXXXXX";
+  if (close(mkstemp(draft.data())) != 0) return absl::UnavailableError("cannot create " + draft);
+  const absl::Cleanup remove_draft = [&] { unlink(draft.c_str()); };
+  GD_ASSIGN_OR_RETURN(Database into, Database::open(draft, Database::Access::kWrite));
+  GD_RETURN_IF_ERROR(copy_winners(from, winners, into));
+  return read_file(draft, std::numeric_limits<size_t>::max());
+}
+
 class ExportCommand : public Command {
  public:
   Usage usage() override {
     std::vector<Option> options = {
-        {"PATH", "The folder for arm; the file for csv, else standard output", &path_},
+        {"PATH", "The folder for arm; the file for db; the file for csv, else standard output", &path_},
         {.name = "--format",
-         .help = "arm: the JSON files of ARM's GemmTuner.py; csv: the winners",
+         .help = "arm: the JSON files of ARM's GemmTuner.py; csv: the winners as text; db: a database of the "
+                 "winners alone",
          .target = &format_,
-         .choices = {"arm", "csv"},
+         .choices = {"arm", "csv", "db"},
          .required = true},
         {"--force", "Overwrite existing files", &force_},
         {"--all", "For arm: every run, whatever the tolerance", &all_}};
@@ -39,7 +54,7 @@ class ExportCommand : public Command {
   }
 
   absl::Status run(const CommonOptions& common) override {
-    return format_ == "arm" ? export_arm(common) : export_csv(common);
+    return format_ == "arm" ? export_arm(common) : export_winners(common);
   }
 
  private:
@@ -67,15 +82,20 @@ class ExportCommand : public Command {
     return write_files(files, common);
   }
 
-  absl::Status export_csv(const CommonOptions& common) const {
+  absl::Status export_winners(const CommonOptions& common) const {
     if (all_ || summary_.tolerance_ms != kDefaultToleranceMs)
       return usage_error("--all and --tolerance are for --format arm");
     const bool to_stdout = path_.empty() || path_ == "-";
+    if (to_stdout && format_ == "db") return usage_error("--format db needs a file to write to");
     if (to_stdout && common.json) return usage_error("with --json, name a file for the CSV");
     GD_ASSIGN_OR_RETURN(const Database database, common.open_for_reading());
     GD_ASSIGN_OR_RETURN(const DeviceFilter wanted, device_filter(summary_.device, database));
     GD_ASSIGN_OR_RETURN(const std::vector<DeviceWinners> winners, database.winners(wanted));
     if (winners.empty()) return absl::NotFoundError("no winners to export");
+    if (format_ == "db") {
+      GD_ASSIGN_OR_RETURN(const std::string bytes, database_of(database, winners));
+      return write_files({{path_, bytes}}, common);
+    }
     if (!to_stdout) return write_files({{path_, format_winner_table(winners)}}, common);
     std::cout << format_winner_table(winners);
     return absl::OkStatus();

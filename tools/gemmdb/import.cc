@@ -48,7 +48,8 @@ class ImportCommand : public Command {
  public:
   Usage usage() override {
     return {"import",
-            "Store the results of ARM's tuner, CLBlast, Kernel Tuner, TunableOp, onnx2code or nsight-python",
+            "Store the results of ARM's tuner, CLBlast, Kernel Tuner, TunableOp, onnx2code or nsight-python, "
+            "or a table of winners",
             {{.name = "PATH",
               .help = "Result files, or folders to search at any depth",
               .target = &paths_,

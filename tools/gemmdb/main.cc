@@ -21,6 +21,8 @@ std::vector<std::unique_ptr<Command>> make_commands() {
   commands.push_back(make_query_command());
   commands.push_back(make_summary_command());
   commands.push_back(make_export_command());
+  commands.push_back(make_merge_command());
+  commands.push_back(make_diff_command());
   commands.push_back(make_sweep_command());
   commands.push_back(make_profile_command());
   commands.push_back(make_workload_command());

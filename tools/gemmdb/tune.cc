@@ -8,6 +8,7 @@
 #include "core/status.h"
 #include "json.h"
 #include "report/text_table.h"
+#include "slurm.h"
 #include "store/location.h"
 #include "tune/shard.h"
 #include "tune/timing.h"
@@ -65,7 +66,7 @@ size_t print_summaries(const std::vector<std::string>& notes, bool as_json) {
 class TuneCommand : public Command {
  public:
   Usage usage() override {
-    return {
+    Usage usage = {
         "tune",
         "Find and store the fastest config for each problem",
         {{.name = "PROBLEM",
@@ -84,6 +85,8 @@ class TuneCommand : public Command {
          {"--shard", "Tune only this part of the problems, into a file of its own", &shard_, "I/N"},
          {"--retry", "Try again the configs that crashed or hung in earlier campaigns", &options_.retry},
          {"--verbose", "Print every config's time or failure", &verbose_}}};
+    for (Option& option : slurm_.options()) usage.options.push_back(std::move(option));
+    return usage;
   }
 
   absl::Status run(const CommonOptions& common) override {
@@ -107,6 +110,9 @@ class TuneCommand : public Command {
     if (!timeout_.empty()) {
       GD_ASSIGN_OR_RETURN(options_.timeout_ms, parse_ms("--timeout", timeout_));
     }
+
+    GD_RETURN_IF_ERROR(slurm_.check());
+    if (slurm_.wanted) return submit_campaign(slurm_, problems, usage(), common);
 
     // After a crash or a hang, a new process goes on from here.
     GD_ASSIGN_OR_RETURN(Supervisor supervisor, supervise(*id));
@@ -172,6 +178,7 @@ class TuneCommand : public Command {
   std::string timeout_;
   std::string shard_;
   TunerOptions options_;
+  SlurmOptions slurm_;
   bool verbose_ = false;
 };
 
