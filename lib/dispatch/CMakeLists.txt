@@ -2,12 +2,12 @@ gd_embed(tables ${PROJECT_SOURCE_DIR}/db/tables/*.csv)
 configure_file(shipped.cc.in shipped.cc @ONLY)
 
 gd_library(gd_dispatch
-  SOURCES backends.cc choose.cc neighbours.cc ${CMAKE_CURRENT_BINARY_DIR}/shipped.cc
+  SOURCES backends.cc record_file.cc choose.cc neighbours.cc ${CMAKE_CURRENT_BINARY_DIR}/shipped.cc
   DEPS gd_core gd_cpu gd_store ${CMAKE_DL_LIBS})
 
 # The public interface. The tools use gd_dispatch alone.
 add_library(gd_runtime OBJECT
-  api.cc call.cc context.cc fallback.cc footprint.cc fork_guard.cc other_rows.cc plan_cache.cc record_file.cc recorder.cc request.cc
+  api.cc call.cc context.cc fallback.cc footprint.cc fork_guard.cc other_rows.cc plan_cache.cc recorder.cc request.cc
   weights.cc)
 target_include_directories(gd_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(gd_runtime PUBLIC gd_dispatch)

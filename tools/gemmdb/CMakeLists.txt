@@ -14,6 +14,8 @@ target_link_libraries(gemmdb PRIVATE
 target_include_directories(gemmdb PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # These files only parse options and print. Optimising CLI11 and nlohmann-json would triple their build time.
 target_compile_options(gemmdb PRIVATE -O0)
+target_sources(gemmdb PRIVATE run.cc)
+add_dependencies(gemmdb gemmdispatch_blas)
 if(TARGET gemmdb_plot)
   add_dependencies(gemmdb gemmdb_plot)
 endif()

@@ -27,6 +27,7 @@ struct Usage {
   std::string name;
   std::string summary;
   std::vector<Option> options;
+  std::vector<std::string>* verbatim = nullptr;  // takes the words after `--`, which are then not parsed
 };
 
 // The options that every subcommand takes.
@@ -70,6 +71,7 @@ std::unique_ptr<Command> make_merge_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_query_command();
 std::unique_ptr<Command> make_report_command();
+std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_tune_command();

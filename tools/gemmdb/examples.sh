@@ -2,6 +2,9 @@
 
 gemmdb devices
 
+gemmdb run -- ./app
+gemmdb run --record app.csv -- ./app   # and then: gemmdb tune app.csv
+
 gemmdb tune 1024,1024,1024,1,f16 --budget 10s
 gemmdb tune 8,3072,768,1,f32,NT,bias --threads 1   # a linear layer with 8 rows
 

@@ -1,6 +1,7 @@
 // gemmdb: tunes GEMM kernels, imports other tuners' results, and answers questions about them.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 #include <type_traits>
 
@@ -15,6 +16,7 @@ namespace {
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(make_run_command());
   commands.push_back(make_tune_command());
   commands.push_back(make_verify_command());
   commands.push_back(make_import_command());
@@ -82,6 +84,11 @@ int run(int argc, char** argv) {
                {"--db", "The database; else GEMMDISPATCH_DB, else ~/.local/share/gemmdispatch/gemm.db",
                 &common.db, "FILE"});
     add_option(subcommand, {"--json", "Print the results as JSON", &common.json});
+    if (usage.verbatim != nullptr && argc > 1 && argv[1] == usage.name) {
+      char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+      if (dashes != argv + argc) usage.verbatim->assign(dashes + 1, argv + argc);
+      argc = dashes - argv;
+    }
     subcommand.footer(examples_of(usage.name));
     subcommand.callback([&selected, &command] { selected = command.get(); });
   }
