@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/container.h"
 #include "core/status.h"
 
 namespace gd {
@@ -36,7 +37,11 @@ absl::Status Engine::pack(const Problem& problem, const Strides& /*strides*/, co
   return Engine::packed_bytes(problem).status();
 }
 
-size_t Engine::memory_bytes() const { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+size_t Engine::memory_bytes() const {
+  // Past its container's limit a process is killed, and not refused.
+  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(installed, Container().memory_bytes().value_or(installed));
+}
 
 std::string Engine::packed_layout() const {
   return device().backend + " " + device().family + " " + device().features + " " GD_RELEASE;

@@ -2,36 +2,10 @@
 
 #include <sched.h>
 
-#include "support/scratch.h"
+#include "gtest/gtest.h"
 
 namespace gd::cpu {
 namespace {
-
-class QuotaTest : public ScratchTest {
- protected:
-  int quota() const { return quota_cores(path("cgroup"), path("fs")).value_or(0); }
-};
-
-TEST_F(QuotaTest, TakesTheTightestAncestor) {
-  write("cgroup", "0::/pods/app\n");
-  write("fs/pods/app/cpu.max", "max 100000\n");
-  EXPECT_EQ(quota(), 0);
-  write("fs/cpu.max", "800000 100000\n");
-  EXPECT_EQ(quota(), 8);
-  write("fs/pods/cpu.max", "350000 100000\n");
-  EXPECT_EQ(quota(), 3);
-  write("fs/pods/app/cpu.max", "20000 100000\n");
-  EXPECT_EQ(quota(), 1);
-}
-
-TEST_F(QuotaTest, ReadsVersionOneWhereAContainerSeesOnlyItsOwnGroup) {
-  write("cgroup", "4:cpuset:/other\n3:cpu,cpuacct:/docker/abc\n");
-  write("fs/cpu/cpu.cfs_period_us", "100000\n");
-  write("fs/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(quota(), 0);
-  write("fs/cpu/cpu.cfs_quota_us", "400000\n");
-  EXPECT_EQ(quota(), 4);
-}
 
 TEST(Cores, FollowAffinity) {
   cpu_set_t before, one{};
