@@ -1,6 +1,5 @@
 #include "store/batch.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
@@ -50,10 +49,11 @@ absl::Status MeasurementBatch::add(const Measurement& measurement) {
   std::string config = to_string(measurement.config);
   GD_RETURN_IF_ERROR(parse_config(config).status());
 
-  const size_t device = std::ranges::find(devices_, measurement.device) - devices_.begin();
-  if (device == devices_.size()) devices_.push_back(measurement.device);
+  const auto& [backend, name, family, features] = measurement.device;
+  const auto [place, added] = device_places_.try_emplace({backend, name, family, features}, devices_.size());
+  if (added) devices_.push_back(measurement.device);
   Row& row = rows_.emplace_back(Row{
-      .device = device,
+      .device = place->second,
       .problem = to_string(measurement.problem),
       .threads = measurement.threads,
       .cold = measurement.cold,

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,6 +44,7 @@ class MeasurementBatch {
 
  private:
   std::vector<Device> devices_;
+  std::map<std::array<std::string, 4>, size_t> device_places_;
   std::deque<Row> rows_;
 };
 

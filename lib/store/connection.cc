@@ -3,11 +3,14 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <filesystem>
 #include <string_view>
 #include <system_error>
+#include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
@@ -28,6 +31,8 @@ constexpr int kHeaderBytes = 100;
 constexpr int kApplicationIdOffset = 68;
 constexpr std::string_view kApplicationId = "GEMM";
 
+constexpr std::chrono::milliseconds kNoticeableWait(200);
+
 constexpr char kNotOurs[] = "not a gemmdispatch database";
 
 int open_flags(Access access) {
@@ -41,7 +46,7 @@ const char* settings(Access access) {
   if (access == Access::kRead) return "PRAGMA cache_size = 16";
   if (access == Access::kRecover) return "PRAGMA query_only = on";
   // Spilling would lock readers out for the whole of a long import, and not just for its commit.
-  return "PRAGMA cache_spill = off; PRAGMA cache_size = -32768";
+  return "PRAGMA cache_spill = off; PRAGMA cache_size = -32768; PRAGMA ignore_check_constraints = on";
 }
 
 int schema_version(SQLite::Database& sqlite) { return sqlite.execAndGet("PRAGMA user_version").getInt(); }
@@ -70,33 +75,58 @@ absl::StatusOr<uintmax_t> prepare_path(const std::string& path, Access access) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::open(const std::string& path, Access access,
-                                                             std::chrono::milliseconds patience) {
+                                                             std::chrono::milliseconds patience,
+                                                             std::function<void()> on_wait) {
   if (path.empty()) {
     return absl::NotFoundError("no database is named, and HOME is not set: set GEMMDISPATCH_DB");
   }
-  GD_ASSIGN_OR_RETURN(const uintmax_t size, prepare_path(path, access));
   auto connection = std::make_unique<Connection>();
   connection->path_ = path;
-  // The dot keeps SQLite from reading a meaning into ":memory:" or "file:name".
-  GD_RETURN_IF_ERROR(connection->connect(fs::path(".") / path, open_flags(access), patience));
-  GD_RETURN_IF_ERROR(connection->check_header(size));
-  GD_ASSIGN_OR_RETURN(const bool has_schema, connection->has_schema());
-
-  if (access != Access::kWrite && !has_schema) return in_memory();
-  GD_RETURN_IF_ERROR(connection->attempt([&] { connection->sqlite_->exec(settings(access)); }));
-  if (!has_schema) GD_RETURN_IF_ERROR(connection->create_schema());
+  connection->patience_ = patience;
+  connection->on_wait_ = std::move(on_wait);
+  GD_ASSIGN_OR_RETURN(const bool has_tables, connection->open_file(access));
+  if (!has_tables) return in_memory();
   return connection;
+}
+
+// False if a reader finds the file empty.
+absl::StatusOr<bool> Connection::open_file(Access access) {
+  GD_ASSIGN_OR_RETURN(const uintmax_t size, prepare_path(path_, access));
+  // The dot keeps SQLite from reading a meaning into ":memory:" or "file:name".
+  GD_RETURN_IF_ERROR(connect(fs::path(".") / path_, open_flags(access)));
+  GD_RETURN_IF_ERROR(check_header(size));
+  GD_ASSIGN_OR_RETURN(const bool has_tables, has_schema());
+  if (access != Access::kWrite && !has_tables) return false;
+
+  GD_RETURN_IF_ERROR(attempt([&] { sqlite_->exec(settings(access)); }));
+  GD_RETURN_IF_ERROR(has_tables ? check_columns() : create_schema());
+  writes_file_ = access == Access::kWrite;
+  return true;
+}
+
+// A campaign lasts for hours, in which its file may be replaced by a copy, or deleted.
+absl::Status Connection::follow_path() {
+  int moved = 0;
+  if (writes_file_) sqlite3_file_control(sqlite_->getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  if (moved == 0) return absl::OkStatus();
+  std::unique_ptr<SQLite::Database> former = std::move(sqlite_);
+  writes_file_ = false;
+  absl::Status status = open_file(Access::kWrite).status();
+  if (!status.ok()) sqlite_ = std::move(former);  // so that the next call tries again
+  writes_file_ = true;
+  return status;
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::in_memory() {
   auto connection = std::make_unique<Connection>();
   connection->path_ = ":memory:";
-  GD_RETURN_IF_ERROR(connection->connect(connection->path_, SQLITE_OPEN_READWRITE, {}));
+  GD_RETURN_IF_ERROR(connection->connect(connection->path_, SQLITE_OPEN_READWRITE));
   GD_RETURN_IF_ERROR(connection->create_schema());
   return connection;
 }
 
 absl::Status Connection::read(const Work& work) {
+  GD_RETURN_IF_ERROR(follow_path());
   return attempt([&] {
     SQLite::Transaction transaction(*sqlite_);
     work(*sqlite_);
@@ -105,6 +135,7 @@ absl::Status Connection::read(const Work& work) {
 }
 
 absl::Status Connection::write(const Work& work) {
+  GD_RETURN_IF_ERROR(follow_path());
   return attempt([&] {
     SQLite::Transaction transaction(*sqlite_, SQLite::TransactionBehavior::IMMEDIATE);
     work(*sqlite_);
@@ -112,10 +143,14 @@ absl::Status Connection::write(const Work& work) {
   });
 }
 
-absl::Status Connection::connect(const std::string& file, int flags, std::chrono::milliseconds patience) {
+absl::Status Connection::connect(const std::string& file, int flags) {
   return attempt([&] {
-    sqlite3* handle =
-        sqlite_.emplace(file, flags | SQLITE_OPEN_NOMUTEX, static_cast<int>(patience.count())).getHandle();
+    sqlite_ = std::make_unique<SQLite::Database>(file, flags | SQLITE_OPEN_NOMUTEX);
+    sqlite3* handle = sqlite_->getHandle();
+    const auto on_busy = [](void* self, int tries) -> int {
+      return static_cast<Connection*>(self)->wait_for_lock(tries);
+    };
+    sqlite_->check(sqlite3_busy_handler(handle, on_busy, this));
     // A file from a stranger is data: nothing in its schema may run.
     for (const int feature :
          {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {
@@ -124,6 +159,19 @@ absl::Status Connection::connect(const std::string& file, int flags, std::chrono
     sqlite_->check(sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr));
     sqlite_->check(sqlite3_drop_modules(handle, nullptr));
   });
+}
+
+// False gives up.
+bool Connection::wait_for_lock(int earlier_tries) {
+  const auto now = std::chrono::steady_clock::now();
+  if (earlier_tries == 0) {
+    waiting_since_ = now;
+    told_of_wait_ = false;
+  }
+  if (now - waiting_since_ >= patience_) return false;
+  if (on_wait_ && now - waiting_since_ >= kNoticeableWait && !std::exchange(told_of_wait_, true)) on_wait_();
+  std::this_thread::sleep_for(std::chrono::milliseconds(std::min(1 + earlier_tries, 25)));
+  return true;
 }
 
 // Comes before any SQL, which would replay another program's journal or write-ahead log. It reads through
@@ -163,6 +211,19 @@ absl::Status Connection::create_schema() {
   });
 }
 
+// No setting turns off a generated column, whose expression could take any time and memory for each row.
+absl::Status Connection::check_columns() {
+  bool generated = false;
+  GD_RETURN_IF_ERROR(read([&](SQLite::Database& sqlite) {
+    for (const char* table : {"devices", "winners", "measurements", "launches", "failures"}) {
+      SQLite::Statement columns(sqlite, absl::StrCat("PRAGMA table_xinfo(", table, ")"));
+      while (columns.executeStep()) generated |= columns.getColumn("hidden").getInt() != 0;
+    }
+  }));
+  if (!generated) return absl::OkStatus();
+  return error(absl::StatusCode::kDataLoss, "a table has been given a generated column, which is not run");
+}
+
 absl::Status Connection::attempt(const std::function<void()>& work) {
   try {
     work();
@@ -175,6 +236,9 @@ absl::Status Connection::attempt(const std::function<void()>& work) {
     if (failure.getExtendedErrorCode() == SQLITE_READONLY_DIRECTORY) {
       return error(absl::StatusCode::kPermissionDenied,
                    "its folder, where the journal goes, is not writable");
+    }
+    if (failure.getExtendedErrorCode() == SQLITE_READONLY_DBMOVED) {
+      return error(absl::StatusCode::kUnavailable, "it was replaced or deleted during a commit");
     }
     switch (failure.getErrorCode()) {
       case SQLITE_BUSY:

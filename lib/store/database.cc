@@ -152,8 +152,8 @@ Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
 absl::StatusOr<Database> Database::open(const std::string& path, Access access,
-                                        std::chrono::milliseconds patience) {
-  GD_ASSIGN_OR_RETURN(auto connection, Connection::open(path, access, patience));
+                                        std::chrono::milliseconds patience, std::function<void()> on_wait) {
+  GD_ASSIGN_OR_RETURN(auto connection, Connection::open(path, access, patience, std::move(on_wait)));
   return Database(std::move(connection));
 }
 

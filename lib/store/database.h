@@ -49,7 +49,8 @@ struct Ranking {
 // Every error names the file and the cause. The codes that callers tell apart:
 //   NotFound     there is no such file
 //   Unavailable  a writer holds the file, or died and left a journal that this reader may not roll back
-// A Database holds no lock between calls. It is for one thread at a time.
+// A Database holds no lock between calls, and writes to whatever file has its path by then. It is for one
+// thread at a time.
 class Database {
  public:
   enum class Access : uint8_t {
@@ -59,9 +60,11 @@ class Database {
   };
 
   // Refuses, untouched, anything but a regular file that is empty or ours and of a known version.
-  // `patience` is how long each call waits for another process's lock.
+  // `patience` is how long each call waits for another process's lock, and `on_wait` hears of each wait
+  // that a person would notice.
   static absl::StatusOr<Database> open(const std::string& path, Access access,
-                                       std::chrono::milliseconds patience = std::chrono::minutes(1));
+                                       std::chrono::milliseconds patience = std::chrono::minutes(1),
+                                       std::function<void()> on_wait = {});
   // A database with no rows and no file.
   static absl::StatusOr<Database> in_memory();
 

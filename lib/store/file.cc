@@ -1,5 +1,6 @@
 #include "store/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -28,15 +30,21 @@ bool put(std::FILE* file, std::string_view content) {
 absl::StatusOr<std::string> read_file(const std::string& path, size_t max_bytes) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) return absl::ErrnoToStatus(errno, path);
+  const auto too_large = [&] {
+    return absl::OutOfRangeError(
+        absl::StrFormat("%s: larger than the limit of %g MiB", path, max_bytes / 1048576.0));
+  };
   std::string content;
+  // A pipe has no size.
+  if (struct stat facts{}; fstat(fileno(file.get()), &facts) == 0 && S_ISREG(facts.st_mode)) {
+    if (std::cmp_greater(facts.st_size, max_bytes)) return too_large();
+    content.reserve(facts.st_size);
+  }
   std::array<char, 16384> chunk;
   while (!std::feof(file.get())) {
     content.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
     if (std::ferror(file.get())) return absl::ErrnoToStatus(errno, path);
-    if (content.size() > max_bytes) {
-      return absl::OutOfRangeError(
-          absl::StrFormat("%s: larger than the limit of %g MiB", path, max_bytes / 1048576.0));
-    }
+    if (content.size() > max_bytes) return too_large();
   }
   return content;
 }

@@ -90,6 +90,39 @@ TEST_F(DatabaseFileTest, TriggersAndViewsDoNotRun) {
   EXPECT_TRUE(absl::IsDataLoss(open(kRead).value().winners().status()));
 }
 
+TEST_F(DatabaseFileTest, ChecksAndGeneratedColumnsDoNotRun) {
+  store_one_run();
+  sqlite().exec("ALTER TABLE measurements ADD COLUMN note CHECK (id < 2)");
+  store_one_run();
+  EXPECT_EQ(all_runs(open(kRead).value()).size(), 2);
+
+  sqlite().exec(
+      "ALTER TABLE winners RENAME config TO kept; ALTER TABLE winners ADD config AS (hex(zeroblob(9)))");
+  expect_refused_untouched("gemm.db", "a table has been given a generated column");
+}
+
+TEST_F(DatabaseFileTest, AWriterFollowsAFileThatIsReplacedOrDeleted) {
+  Database database = open(kWrite).value();
+  const auto commit = [&](double ms) {
+    return database.commit(batch_of({make_run("A", ms, "arm")})).status();
+  };
+  EXPECT_EQ(commit(1), absl::OkStatus());
+  const auto replace = [&](const std::string& content) {
+    write("copy.db", content);
+    fs::rename(path("copy.db"), path("gemm.db"));
+  };
+  replace(read("gemm.db"));
+  EXPECT_EQ(commit(2), absl::OkStatus());
+  EXPECT_EQ(all_runs(open(kRead).value()).size(), 2);
+
+  replace("notes");
+  EXPECT_TRUE(absl::StrContains(commit(3).message(), "not a gemmdispatch database"));
+  EXPECT_EQ(read("gemm.db"), "notes");
+  fs::remove(path("gemm.db"));
+  EXPECT_EQ(commit(4), absl::OkStatus());
+  EXPECT_EQ(all_runs(open(kRead).value()).size(), 1);
+}
+
 TEST_F(DatabaseFileTest, RowsThatCannotBeParsedAreCountedAndPassedOver) {
   store_one_run();
   store_one_run();

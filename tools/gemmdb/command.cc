@@ -6,6 +6,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "report/text_table.h"
 #include "store/location.h"
 
 namespace gd {
@@ -15,9 +16,15 @@ constexpr char kUsagePayload[] = "gemmdb/usage";
 
 }  // namespace
 
+absl::StatusOr<Database> open_database(const std::string& path, Database::Access access) {
+  return Database::open(path, access, std::chrono::minutes(1), [path] {
+    std::cerr << printable(path) + " is locked by another process: waiting for up to a minute\n";
+  });
+}
+
 absl::StatusOr<Database> CommonOptions::open_for_reading() const {
   const DatabaseLocation location = locate_database(db);
-  absl::StatusOr<Database> database = Database::open(location.path, Database::Access::kRecover);
+  absl::StatusOr<Database> database = open_database(location.path, Database::Access::kRecover);
   if (!location.named && absl::IsNotFound(database.status())) return Database::in_memory();
   return database;
 }
@@ -30,7 +37,7 @@ absl::StatusOr<Database> CommonOptions::open_if_present() const {
 }
 
 absl::StatusOr<Database> CommonOptions::open_for_writing() const {
-  return Database::open(locate_database(db).path, Database::Access::kWrite);
+  return open_database(locate_database(db).path, Database::Access::kWrite);
 }
 
 absl::Status usage_error(std::string_view message) {

@@ -30,6 +30,9 @@ struct Usage {
   std::vector<std::string>* verbatim = nullptr;  // takes the words after `--`, which are then not parsed
 };
 
+// Says so if it, or a later call, has to wait for a lock.
+absl::StatusOr<Database> open_database(const std::string& path, Database::Access access);
+
 // The options that every subcommand takes.
 struct CommonOptions {
   std::string db;

@@ -26,7 +26,7 @@ absl::StatusOr<std::vector<DeviceWinners>> read_winners(const std::string& path)
     GD_ASSIGN_OR_RETURN(const std::string text, read_file(path, kMaxTableBytes));
     return parse_winner_table(text, path);
   }
-  GD_ASSIGN_OR_RETURN(const Database database, Database::open(path, Database::Access::kRecover));
+  GD_ASSIGN_OR_RETURN(const Database database, open_database(path, Database::Access::kRecover));
   return database.winners();
 }
 

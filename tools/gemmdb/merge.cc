@@ -28,7 +28,7 @@ absl::StatusOr<Inputs> inspect(const std::vector<std::string>& paths) {
   Inputs inputs;
   std::map<std::pair<std::string, int>, std::set<int>> campaigns;  // by database and count of shards
   for (const std::string& path : paths) {
-    const absl::Status status = Database::open(path, Database::Access::kRecover).status();
+    const absl::Status status = open_database(path, Database::Access::kRecover).status();
     if (status.ok()) inputs.readable.push_back(path);
     const std::optional<ShardFile> file = parse_shard_path(path);
     if (!file) {
