@@ -16,9 +16,11 @@ class ClblastFormat : public Format {
     rapidjson::Document root;
     GD_RETURN_IF_ERROR(parse_json(file.content, root));
     const auto field = [&](const char* key) { return text_of(member(root, key)); };
-    if (!field("kernel_family").starts_with("xgemm"))
-      return absl::InvalidArgumentError(
-          absl::StrCat("its kernel, ", field("kernel_family"), ", is not a GEMM"));
+    const std::string family = field("kernel_family"), device = field("device");
+    GD_RETURN_IF_ERROR(check_name("the kernel's family", family));
+    GD_RETURN_IF_ERROR(check_name("the device's name", device));
+    if (!family.starts_with("xgemm"))
+      return absl::InvalidArgumentError(absl::StrCat("its kernel, ", family, ", is not a GEMM"));
     if (field("precision").size() > 2) return absl::InvalidArgumentError("complex types are not supported");
     GD_ASSIGN_OR_RETURN(const Problem problem,
                         parse_problem(absl::StrCat(field("arg_m"), ",", field("arg_n"), ",", field("arg_k"),
@@ -31,12 +33,12 @@ class ClblastFormat : public Format {
         file.skip(absl::StrCat(to_string(config), ": ", ms.status().message()));
         continue;
       }
-      file.add({.device = {"opencl", field("device")},
+      file.add({.device = {"opencl", device},
                 .problem = problem,
                 .config = std::move(config),
                 .phases = {{"kernel", {*ms}}},
                 .source = "clblast",
-                .origin = field("kernel_family")});
+                .origin = family});
     }
     return absl::OkStatus();
   }

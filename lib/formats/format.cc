@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "core/status.h"
 #include "store/csv.h"
 
 namespace gd {
@@ -16,6 +17,12 @@ bool has_columns(const CsvRow& row, std::initializer_list<std::string_view> colu
 }
 
 }  // namespace
+
+absl::Status check_name(std::string_view what, std::string_view name) {
+  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      absl::StrFormat("%s is longer than the limit of %d bytes", what, kMaxNameBytes));
+}
 
 std::string as_name(std::string_view text) {
   std::string name(text.empty() ? "_" : text);
@@ -56,6 +63,9 @@ absl::Status read_csv_table(
   std::optional<CsvRow> header;
   return read_csv(file.content, "line", [&](const CsvRow& row) {
     if (has_columns(row, columns)) {
+      if (row.cells.size() > kMaxParameters)
+        return absl::OutOfRangeError(absl::StrFormat("more than %d columns", kMaxParameters));
+      for (const std::string& name : row.cells) GD_RETURN_IF_ERROR(check_name("a column's name", name));
       header = row;
     } else if (absl::Status status = header ? visit(*header, row) : absl::OkStatus(); !status.ok()) {
       if (absl::IsFailedPrecondition(status)) return status;

@@ -50,6 +50,12 @@ std::unique_ptr<Format> make_xgemm_table_format();
 
 // ---- For the formats
 
+// A file's names are copied into each of its runs, so without limits a small file could fill any memory.
+inline constexpr size_t kMaxNameBytes = 1024;
+inline constexpr size_t kMaxParameters = 256;
+// `what` begins the error's message.
+absl::Status check_name(std::string_view what, std::string_view name);
+
 // A Config holds names and integers, so other text becomes a name: `torch.mm` is `torch_mm`.
 std::string as_name(std::string_view text);
 // A value that is no integer joins the name: `method_fast=1`.

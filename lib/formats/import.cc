@@ -27,6 +27,11 @@ constexpr size_t kMaxFileBytes = 16 << 20;
 // Kernel Tuner's cache of a million configs.
 constexpr size_t kMaxLargeFileBytes = 1 << 30;
 
+// A run takes about 500 bytes until it is committed.
+constexpr size_t kMaxRuns = 10'000'000;
+// A file's further faults are only counted.
+constexpr int64_t kMaxNamedFaults = 1000;
+
 // How many files the disk is asked for ahead of the one in hand. Small files, one at a time, leave it idle.
 constexpr size_t kReadAhead = 64;
 
@@ -118,23 +123,35 @@ class Importer {
     } else if (const absl::Status status = add_runs(*format, path, content); !status.ok()) {
       result_.skipped.push_back({path, std::string(status.message())});
     }
-    return absl::OkStatus();
+    if (!too_many_runs()) return absl::OkStatus();
+    return absl::OutOfRangeError(
+        absl::StrCat("more than ", kMaxRuns, " runs at ", path, ": import them in parts"));
   }
+
+  bool too_many_runs() const { return result_.batch.rows().size() > kMaxRuns; }
 
   absl::Status add_runs(Format& format, const std::string& path, std::string_view content) {
     const size_t rows = result_.batch.rows().size();
     absl::Status refusal;  // of the first run that was refused
     int64_t refused = 0;
     const auto add = [&](Measurement run) {
+      if (too_many_runs()) return;
       const absl::Status status = add_run(std::move(run));
       refusal.Update(status);
       refused += !status.ok();
     };
-    const auto skip = [&](std::string reason) { result_.skipped_parts.push_back({path, std::move(reason)}); };
+    const auto report = [&](std::string reason) {
+      result_.skipped_parts.push_back({path, std::move(reason)});
+    };
+    int64_t faults = 0;
+    const auto skip = [&](std::string reason) {
+      if (++faults <= kMaxNamedFaults) report(std::move(reason));
+    };
     GD_RETURN_IF_ERROR(format.read({content, options_.problem, add, skip}));
+    if (faults > kMaxNamedFaults) report(absl::StrCat("and ", faults - kMaxNamedFaults, " more"));
     if (result_.batch.rows().size() == rows)
       return refused > 0 ? refusal : absl::InvalidArgumentError("it holds no usable run");
-    if (refused > 0) skip(absl::StrCat(count_of(refused, "run"), ": ", refusal.message()));
+    if (refused > 0) report(absl::StrCat(count_of(refused, "run"), ": ", refusal.message()));
     return absl::OkStatus();
   }
 

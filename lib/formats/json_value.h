@@ -2,14 +2,12 @@
 #pragma once
 
 #include <rapidjson/document.h>
-#include <rapidjson/error/en.h>
 
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_format.h"
 #include "formats/format.h"
 #include "store/samples.h"
 
@@ -17,16 +15,8 @@ namespace gd {
 
 using JsonValue = rapidjson::Value;
 
-// Python writes NaN, and an interrupted writer leaves a comma.
-inline absl::Status parse_json(std::string_view text, rapidjson::Document& document) {
-  document.Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag |
-                 rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag>(text.data(),
-                                                                                       text.size());
-  if (!document.HasParseError()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat("not valid JSON at byte %d: %s",
-                                                    document.GetErrorOffset(),
-                                                    GetParseError_En(document.GetParseError())));
-}
+// Past a limit on its nesting or its number of values, the code is OutOfRange.
+absl::Status parse_json(std::string_view text, rapidjson::Document& document);
 
 inline const JsonValue& member(const JsonValue& object, const std::string& key) {
   static const JsonValue kNull;

@@ -1,5 +1,6 @@
 // Kernel Tuner's cache files, and the T4 results that it and other tuners write.
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
@@ -25,34 +26,57 @@ std::vector<double> samples_of(const JsonValue& mean, const JsonValue& runs, dou
   return samples;
 }
 
-std::vector<Entry> cache_entries(const JsonValue& root) {
-  std::vector<Entry> entries;
-  for (const auto& [key, value] : members(member(root, "cache"))) {
-    Config config{as_name(text_of(member(root, "kernel_name")))};
-    for (const JsonValue& name : elements(member(root, "tune_params_keys")))
-      set_parameter(config, text_of(name), text_of(member(value, text_of(name))));
-    entries.push_back({std::move(config), samples_of(member(value, "time"), member(value, "times"), 1),
-                       text_of(member(value, "timestamp"))});
+// The runs that have a time, and a count of the others.
+struct Entries {
+  std::vector<Entry> timed;
+  int64_t failed = 0;
+
+  void add(Entry entry) {
+    if (entry.samples_ms.empty()) {
+      ++failed;
+    } else {
+      timed.push_back(std::move(entry));
+    }
+  }
+};
+
+absl::StatusOr<Entries> cache_entries(const JsonValue& root) {
+  const std::string kernel = as_name(text_of(member(root, "kernel_name")));
+  GD_RETURN_IF_ERROR(check_name("the kernel's name", kernel));
+  std::set<std::string> parameters;
+  for (const JsonValue& name : elements(member(root, "tune_params_keys"))) parameters.insert(text_of(name));
+
+  Entries entries;
+  for (const auto& [key, result] : members(member(root, "cache"))) {
+    Entry entry{{kernel},
+                samples_of(member(result, "time"), member(result, "times"), 1),
+                text_of(member(result, "timestamp"))};
+    for (const auto& [name, value] : members(result)) {
+      if (parameters.contains(text_of(name))) set_parameter(entry.config, text_of(name), text_of(value));
+    }
+    entries.add(std::move(entry));
   }
   return entries;
 }
 
-std::vector<Entry> t4_entries(const JsonValue& root) {
+Entries t4_entries(const JsonValue& root) {
   const std::string unit = text_of(member(member(root, "metadata"), "timeunit"));
   const double ms_per_unit = unit == "seconds"        ? 1e3
                              : unit == "microseconds" ? 1e-3
                              : unit == "nanoseconds"  ? 1e-6
                                                       : 1;
-  std::vector<Entry> entries;
+  Entries entries;
   for (const JsonValue& result : elements(member(root, "results"))) {
     Entry entry{
         config_of("Kernel", member(result, "configuration")), {}, text_of(member(result, "timestamp"))};
-    for (const JsonValue& figure : elements(member(result, "measurements"))) {
-      if (text_of(member(result, "invalidity")) == "correct" && text_of(member(figure, "name")) == "time")
-        entry.samples_ms =
-            samples_of(member(figure, "value"), member(member(result, "times"), "runtimes"), ms_per_unit);
+    const auto figures = elements(member(result, "measurements"));
+    const auto time = std::ranges::find(
+        figures, "time", [](const JsonValue& figure) { return text_of(member(figure, "name")); });
+    if (time != figures.end() && text_of(member(result, "invalidity")) == "correct") {
+      entry.samples_ms =
+          samples_of(member(*time, "value"), member(member(result, "times"), "runtimes"), ms_per_unit);
     }
-    entries.push_back(std::move(entry));
+    entries.add(std::move(entry));
   }
   return entries;
 }
@@ -69,21 +93,23 @@ class KernelTunerFormat : public Format {
     rapidjson::Document root;
     // The tuner closes its cache's two braces only when it ends.
     if (absl::Status status = parse_json(file.content, root); !status.ok()) {
+      if (absl::IsOutOfRange(status)) return status;
       const std::string_view entries = file.content.substr(0, file.content.rfind('}') + 1);
       if (!parse_json(std::string(entries) + "}}", root).ok()) return status;
     }
-    std::vector<Entry> entries = member(root, "cache").IsObject() ? cache_entries(root) : t4_entries(root);
-    const size_t failed = std::erase_if(entries, [](const Entry& entry) { return entry.samples_ms.empty(); });
-    if (entries.empty()) return absl::InvalidArgumentError("no config in it has a time");
+    GD_ASSIGN_OR_RETURN(Entries entries,
+                        member(root, "cache").IsObject() ? cache_entries(root) : t4_entries(root));
+    const std::string device_name = text_of(member(root, "device_name"));
+    GD_RETURN_IF_ERROR(check_name("the device's name", device_name));
+    if (entries.timed.empty()) return absl::InvalidArgumentError("no config in it has a time");
     if (!file.problem)
       return absl::InvalidArgumentError(
           "it does not name the GEMM's shape: give --problem, such as 4096,4096,4096,1,f32");
-    if (failed > 0) file.skip(absl::StrCat(failed, " of its configs, which failed"));
+    if (entries.failed > 0) file.skip(absl::StrCat(entries.failed, " of its configs, which failed"));
 
-    for (Entry& entry : entries) {
+    for (Entry& entry : entries.timed) {
       // The file does not name its back end, but MWG is a parameter of CLBlast's OpenCL kernel.
-      const Device device{entry.config.params.contains("MWG") ? "opencl" : "cuda",
-                          text_of(member(root, "device_name"))};
+      const Device device{entry.config.params.contains("MWG") ? "opencl" : "cuda", device_name};
       file.add({.device = device,
                 .problem = *file.problem,
                 .config = std::move(entry.config),

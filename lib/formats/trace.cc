@@ -19,6 +19,12 @@ namespace {
 
 constexpr int kNone = -1;
 
+// These bound the memory, at about 5 GB, where compression lets a small file hold any number.
+constexpr size_t kMaxEvents = 50'000'000;
+constexpr size_t kMaxDistinct = 1'000'000;  // names, and ways to launch a kernel
+constexpr size_t kMaxThreads = 100'000;
+constexpr size_t kMaxDistinctBytes = size_t{256} << 20;
+
 // Numbers equal values alike, so that each event holds a number in place of a name.
 template <class Map>
 class Numbering {
@@ -30,6 +36,7 @@ class Numbering {
     if (added) values_.push_back(&entry->first);
     return entry->second;
   }
+  size_t size() const { return values_.size(); }
   const Value& operator[](int number) const { return *values_[number]; }
 
  private:
@@ -147,6 +154,14 @@ class ProfileBuilder {
     }
   }
 
+  const char* passed_limit() const {
+    if (kernels_.size() + host_events_ > kMaxEvents) return "50 million operators, launches and kernels";
+    if (names_.size() + signatures_.size() > kMaxDistinct)
+      return "a million distinct names and launch settings";
+    if (threads_.size() > kMaxThreads) return "100,000 threads";
+    return name_bytes_ > kMaxDistinctBytes ? "256 MiB of distinct names" : nullptr;
+  }
+
   Profile finish(const std::vector<TraceDevice>& devices) {
     profile_.elapsed_us = steps_us_ > 0 ? steps_us_ : std::max(last_kernel_us_ - first_kernel_us_, 0.0);
     for (auto& [id, thread] : threads_) find_owners(thread);
@@ -158,12 +173,25 @@ class ProfileBuilder {
   }
 
  private:
-  Thread& thread_of(const TraceEvent& event) { return threads_[{event.process, event.thread}]; }
+  // For an event that is about to join it.
+  Thread& thread_of(const TraceEvent& event) {
+    ++host_events_;
+    const auto [entry, added] = threads_.try_emplace({event.process, event.thread});
+    if (added) name_bytes_ += event.process.size() + event.thread.size();
+    return entry->second;
+  }
+
+  int name_of(const TraceEvent& event) {
+    const size_t known = names_.size();
+    const int name = names_.add(event.name);
+    if (names_.size() > known) name_bytes_ += event.name.size();
+    return name;
+  }
 
   void add_kernel(const TraceEvent& event) {
     const auto finite = [](std::optional<double> x) { return x && std::isfinite(*x) ? x : std::nullopt; };
-    const int signature = signatures_.add({names_.add(event.name), 1.0 * whole(event.device), event.grid,
-                                           event.block, whole(event.registers), whole(event.shared_bytes),
+    const int signature = signatures_.add({name_of(event), 1.0 * whole(event.device), event.grid, event.block,
+                                           whole(event.registers), whole(event.shared_bytes),
                                            finite(event.blocks_per_sm), finite(event.occupancy_percent)});
     kernels_.push_back({event.correlation.value_or(kNone), event.duration_us, signature});
     first_kernel_us_ = std::min(first_kernel_us_, event.start_us);
@@ -171,7 +199,7 @@ class ProfileBuilder {
   }
 
   void add_operator(const TraceEvent& event) {
-    Operator op{event.start_us, event.start_us + event.duration_us, names_.add(event.name), kNone};
+    Operator op{event.start_us, event.start_us + event.duration_us, name_of(event), kNone};
     if (is_gemm_operator(event.name)) {
       const std::optional<TracedGemm> gemm = traced_gemm(event);
       op.call = calls_.size();
@@ -295,6 +323,8 @@ class ProfileBuilder {
   std::deque<GemmCall> calls_;
   std::deque<Kernel> kernels_;
   std::vector<Owner> owners_;
+  size_t host_events_ = 0;
+  size_t name_bytes_ = 0;
   double steps_us_ = 0;
   double first_kernel_us_ = INFINITY;
   double last_kernel_us_ = -INFINITY;
@@ -305,8 +335,10 @@ class ProfileBuilder {
 
 absl::StatusOr<Profile> read_trace(InputFile& file) {
   ProfileBuilder builder;
-  GD_ASSIGN_OR_RETURN(const std::vector<TraceDevice> devices,
-                      read_trace_events(file, [&](TraceEvent& event) { builder.add(event); }));
+  GD_ASSIGN_OR_RETURN(const std::vector<TraceDevice> devices, read_trace_events(file, [&](TraceEvent& event) {
+                        builder.add(event);
+                        return builder.passed_limit();
+                      }));
   return builder.finish(devices);
 }
 

@@ -14,20 +14,23 @@ namespace {
 
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxInputs = 16;  // no GEMM has more arguments or dimensions
+constexpr size_t kMaxDevices = 4096;
 constexpr size_t kMaxValueBytes = size_t{64} << 20;
 
 // Receives the JSON's tokens. The depth says where they lie: 1 in the top object, 2 in the list of events
 // or devices, 3 in one of them, and 4 in an event's arguments.
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  explicit Handler(const std::function<void(TraceEvent&)>& visit) : visit_(visit) {}
+  explicit Handler(const TraceVisitor& visit) : visit_(visit) {}
 
   std::vector<TraceDevice> devices;
   bool found_events = false;
   size_t bytes_since_key = 0;
+  const char* passed_limit = nullptr;
 
   bool StartObject() {
     if (depth_ == 2 && section_ == Section::kDevices) devices.emplace_back();
+    if (devices.size() > kMaxDevices) passed_limit = "4,096 devices";
     return descend();
   }
   bool StartArray() {
@@ -37,7 +40,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
   bool EndObject(rapidjson::SizeType) {
     if (depth_ == 3 && section_ == Section::kEvents) {
-      if (event_.phase == "X") visit_(event_);
+      if (event_.phase == "X") passed_limit = visit_(event_);
       // The names' buffers are kept, which spares an allocation for each event.
       event_.name.clear();
       event_.category.clear();
@@ -108,7 +111,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
   bool descend() {
     if (depth_ == 4) position_ = 0;
-    return ++depth_ <= kMaxDepth;
+    return ++depth_ <= kMaxDepth && passed_limit == nullptr;
   }
   bool ascend() {
     if (--depth_ <= 3) target_ = {};
@@ -167,7 +170,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     return &event_.inputs[position_];
   }
 
-  const std::function<void(TraceEvent&)>& visit_;
+  const TraceVisitor& visit_;
   int depth_ = 0;
   Section section_ = Section::kOther;
   size_t position_ = 0;  // in the list at depth 5
@@ -219,14 +222,16 @@ struct rapidjson::StreamTraits<gd::Stream> {
 
 namespace gd {
 
-absl::StatusOr<std::vector<TraceDevice>> read_trace_events(InputFile& file,
-                                                           const std::function<void(TraceEvent&)>& visit) {
+absl::StatusOr<std::vector<TraceDevice>> read_trace_events(InputFile& file, const TraceVisitor& visit) {
   Handler handler(visit);
   Stream stream = Stream::at_piece(file, handler, 0);
   const rapidjson::ParseResult result =
       rapidjson::Reader().Parse<rapidjson::kParseTrailingCommasFlag | rapidjson::kParseNanAndInfFlag>(
           stream, handler);
   GD_RETURN_IF_ERROR(file.status());
+  if (handler.passed_limit != nullptr)
+    return absl::OutOfRangeError(
+        absl::StrCat(file.path(), " has more than the limit of ", handler.passed_limit));
   if (result && handler.found_events) return std::move(handler.devices);
 
   const char* cause = result                                               ? "it has no traceEvents"

@@ -55,8 +55,10 @@ struct TraceEvent {
   std::vector<TraceInput> inputs;
 };
 
+// Gives null to go on, or else the limit that the trace has passed.
+using TraceVisitor = std::function<const char*(TraceEvent&)>;
+
 // Visits the events in the file's order, and returns the devices. Its memory does not grow with the file.
-absl::StatusOr<std::vector<TraceDevice>> read_trace_events(InputFile& file,
-                                                           const std::function<void(TraceEvent&)>& visit);
+absl::StatusOr<std::vector<TraceDevice>> read_trace_events(InputFile& file, const TraceVisitor& visit);
 
 }  // namespace gd

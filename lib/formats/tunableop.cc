@@ -68,6 +68,7 @@ class TunableOpFormat : public Format {
 
     // A solution's number holds only for these versions.
     const std::string version = absl::StrJoin(validators, " ", absl::PairFormatter("="));
+    GD_RETURN_IF_ERROR(check_name("the list of validators", version));
     const std::string &amd = validators["GCN_ARCH_NAME"], &nvidia = validators["CUDA_DEVICE"];
     const Device device = amd.empty() ? Device{"cuda", nvidia.substr(nvidia.find(':') + 1)}
                                       : Device{"hip", amd.substr(0, amd.find(':'))};

@@ -13,6 +13,8 @@
 namespace gd {
 namespace {
 
+constexpr size_t kMaxLoggedProblems = 1'000'000;
+
 // Counts as it goes, so that a log of any length takes the memory of its distinct problems.
 class Tally {
  public:
@@ -82,6 +84,10 @@ absl::StatusOr<std::string> tally_log(InputFile& file, Tally& tally) {
     const size_t unseen = text.size();
     text += file.piece();
     for (size_t end = text.find('\n', unseen); end != text.npos; end = text.find('\n', start)) read_line(end);
+    if (tally.items.size() > kMaxLoggedProblems) {
+      return absl::OutOfRangeError(absl::StrFormat("%s has more than the limit of %d distinct problems",
+                                                   file.path(), kMaxLoggedProblems));
+    }
     if (!tally.empty()) text.erase(0, std::exchange(start, 0));
     if (text.size() > kMaxWorkloadBytes) {
       return absl::OutOfRangeError(
