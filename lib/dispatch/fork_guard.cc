@@ -10,9 +10,15 @@ constexpr pthread_rwlock_t kOpen = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZE
 constinit pthread_rwlock_t gate = kOpen;
 constinit thread_local bool guarded = false;
 
-// The child's thread has another id than the one that locked the gate, so it cannot unlock it.
-const int fork_handlers = pthread_atfork([] { pthread_rwlock_wrlock(&gate); },
-                                         [] { pthread_rwlock_unlock(&gate); }, [] { gate = kOpen; });
+// The child's thread has another id than the one that locked the gate, and the waiters are gone, so unlocking
+// is not enough there. It does tell an application's ThreadSanitizer that the gate is open.
+void open_in_child() {
+  pthread_rwlock_unlock(&gate);
+  gate = kOpen;
+}
+
+const int fork_handlers =
+    pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); }, open_in_child);
 
 }  // namespace
 

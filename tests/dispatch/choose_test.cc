@@ -122,6 +122,16 @@ TEST_F(Choose, NeighboursMustBeNearAndUseTheSameKernels) {
   }
 }
 
+TEST_F(Choose, ALooserPrecisionServesOnlyTheCallerWhoAsks) {
+  for (const auto& [exact, loose] :
+       {std::pair{kProblem, "64,64,64,1,f32,tf32"}, {"64,64,64,1,f16", "64,64,64,1,f16,acc=f16"}}) {
+    stored_.winners = {tuned(loose, "Far x=1"), imported(loose, "Far x=2")};
+    shipped_.winners = {tuned(loose, "Far x=3")};
+    EXPECT_EQ(choose(exact), kDefault);
+    EXPECT_EQ(choose(loose), "Far x=1 (measured)");
+  }
+}
+
 TEST_F(Choose, ANeighbourMustHaveGainedEnoughToOvercomeTheModel) {
   stored_.winners = {tuned("128,64,64,1,f32", "Far x=5")};
   EXPECT_EQ(choose(), "Far x=5 (predicted)");

@@ -1,7 +1,6 @@
 #include "support/conformance.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
@@ -11,6 +10,7 @@
 #include "core/status.h"
 #include "support/crash_note.h"
 #include "support/rig.h"
+#include "support/scale.h"
 #include "tune/trial.h"
 
 namespace gd::testing {
@@ -137,11 +137,8 @@ class Suite {
 
 ConformanceOptions ConformanceOptions::with_environment() const {
   ConformanceOptions options = *this;
-  if (const char* text = std::getenv("GEMMDISPATCH_TEST_SCALE")) {
-    options.cases = std::llround(cases * std::strtod(text, nullptr));
-  }
-  if (const char* text = std::getenv("GEMMDISPATCH_TEST_SEED"))
-    options.seed = std::strtoull(text, nullptr, 10);
+  options.cases = scaled(cases);
+  options.seed = testing::seed(seed);
   if (const char* text = std::getenv("GEMMDISPATCH_TEST_CASE")) {
     options.first_case = std::strtoll(text, nullptr, 10);
     options.cases = 1;

@@ -36,7 +36,8 @@ struct ConformanceReport {
 };
 
 // Each config must give every element within its bound, write nothing else, and repeat its bits with and
-// without the caller's workspace. A failure does not end the run unless the device stops answering.
+// without the caller's workspace. NaN and infinity must reach what they are factors of, and nothing else.
+// A failure does not end the run unless the device stops answering.
 ConformanceReport run_conformance(const Engine& engine, const ConformanceOptions& options);
 
 // The counts, then the failures.

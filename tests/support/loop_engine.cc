@@ -39,7 +39,7 @@ class LoopPlan : public Plan {
     float sum = 0;
     for (int64_t step = 0; step < p_.k - (fault_ == Fault::kDropsLastProduct ? 1 : 0); ++step) {
       const int64_t k = backwards_ ? p_.k - 1 - step : step;
-      sum += a(k) * b(k);
+      if (fault_ != Fault::kSkipsZeros || b(k) != 0) sum += a(k) * b(k);
       if (fault_ == Fault::kRoundsPartialSum && step == p_.k / 2) {
         uint16_t half = 0;
         store_element(DType::kF16, &half, 0, sum);
@@ -47,6 +47,7 @@ class LoopPlan : public Plan {
       }
     }
     if (fault_ == Fault::kMultipliesGapByZero && p_.k > 0 && !p_.trans_a && i + 1 < p_.m) sum += 0 * a(p_.k);
+    if (fault_ == Fault::kMultipliesEdgeByZero && p_.k > 0) sum += 0 * a(p_.k - 1);
 
     const int64_t at = item * s_.batch_c + i * s_.ldc + j;
     double value = operands.alpha * sum;

@@ -16,6 +16,8 @@ enum class Fault : uint8_t {
   kMultipliesGapByZero,
   kReadsCWhenBetaIsZero,
   kVariesBetweenRuns,
+  kSkipsZeros,
+  kMultipliesEdgeByZero,
 };
 
 // Its strategies are Near and Far, each with the parameters x and y from 0 to 9. It runs f32 and f16 without

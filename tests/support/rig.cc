@@ -23,7 +23,9 @@ Rig::Rig(const Engine& engine, bool host_memory, const Case& call)
       offers_half_a_workspace_(call.seed % 4 == 0),
       inputs_(call.problem, call.strides, call.alpha, call.beta, call.seed),
       reference_(inputs_, sample_grid(call.problem)),
-      operands_{.alpha = call.alpha, .beta = call.beta} {}
+      operands_{.alpha = call.alpha, .beta = call.beta} {
+  if (NotFinite::suits(call.problem) && call.seed % 6 < 3) not_finite_.emplace(inputs_, call.seed);
+}
 
 absl::StatusOr<Rig> Rig::create(const Engine& engine, bool host_memory, const Case& call) {
   Rig rig(engine, host_memory, call);
@@ -37,6 +39,7 @@ absl::StatusOr<Rig> Rig::create(const Engine& engine, bool host_memory, const Ca
   operands.row_scale = static_cast<const float*>(row_scale);
   operands.column_scale = static_cast<const float*>(column_scale);
 
+  rig.unpacked_b_ = operands.b;
   if (call.problem.packed) {
     GD_ASSIGN_OR_RETURN(const size_t bytes, engine.packed_bytes(call.problem));
     const Placement placement = bytes % 256 == 0 ? Placement::kFlushEnd : Placement::kAligned;
@@ -95,8 +98,34 @@ absl::Status Rig::check(const Plan& plan) const {
 
   const auto second = run(plan, offers_half_a_workspace_ ? plan.workspace_bytes() / 2 : 0);
   GD_RETURN_IF_ERROR(in_context("without the caller's workspace", second.status()));
-  if (std::memcmp(first.data(), second->data(), first.size()) == 0) return absl::OkStatus();
-  return absl::DataLossError("a second run, without the caller's workspace, gave other bits");
+  if (std::memcmp(first.data(), second->data(), first.size()) != 0)
+    return absl::DataLossError("a second run, without the caller's workspace, gave other bits");
+  return not_finite_ ? check_not_finite(plan, first) : absl::OkStatus();
+}
+
+absl::Status Rig::check_not_finite(const Plan& plan, const std::vector<std::byte>& clean) const {
+  GD_RETURN_IF_ERROR(plant(*not_finite_, /*restore=*/false));
+  const auto found = run(plan, 0);
+  GD_RETURN_IF_ERROR(plant(*not_finite_, /*restore=*/true));
+  GD_RETURN_IF_ERROR(found.status());
+  return not_finite_->check(inputs_, &clean[c_.start()], &(*found)[c_.start()]);
+}
+
+absl::Status Rig::plant(const NotFinite& values, bool restore) const {
+  const auto write = [&](const Input& input, const void* operand, const NotFinite::Planted& planted) {
+    const int bytes = size_of(input.type());
+    for (const auto& [offset, value] : planted) {
+      double element = 0;
+      store_element(input.type(), &element, 0, restore ? input.at(offset) : value);
+      GD_RETURN_IF_ERROR(
+          engine_->copy(static_cast<char*>(const_cast<void*>(operand)) + offset * bytes, &element, bytes));
+    }
+    return absl::OkStatus();
+  };
+  GD_RETURN_IF_ERROR(write(inputs_.a, operands_.a, values.a));
+  GD_RETURN_IF_ERROR(write(inputs_.b, unpacked_b_, values.b));
+  if (!inputs_.problem.packed) return absl::OkStatus();
+  return engine_->pack(inputs_.problem, inputs_.strides, unpacked_b_, const_cast<void*>(operands_.b));
 }
 
 }  // namespace gd::testing

@@ -48,10 +48,11 @@ TEST(Conformance, FindsEachFault) {
       {Fault::kDropsLastProduct, "wrong answer"}, {Fault::kRoundsPartialSum, "wrong answer"},
       {Fault::kSkipsLastElement, "wrong answer"}, {Fault::kWritesPastRow, "stray write"},
       {Fault::kMultipliesGapByZero, "nan"},       {Fault::kReadsCWhenBetaIsZero, "nan"},
-      {Fault::kVariesBetweenRuns, "other bits"}};
+      {Fault::kVariesBetweenRuns, "other bits"},  {Fault::kSkipsZeros, "nan"},
+      {Fault::kMultipliesEdgeByZero, "nan, not"}};
   for (const auto& [fault, message] : faults) {
     const ConformanceReport report = small_suite(fault);
-    ASSERT_GT(report.failed, 12) << message;
+    ASSERT_GT(report.failed, fault >= Fault::kSkipsZeros ? 0 : 12) << message;
     EXPECT_LE(report.failures.size(), 12) << "the output is capped";
     EXPECT_TRUE(absl::StrContains(report.failures[0], message)) << report.failures[0];
   }

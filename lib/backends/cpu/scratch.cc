@@ -27,9 +27,13 @@ void release(Scratch::Block& block) {
 
 // Apart from its cleaner, so that it is still valid in a call from a later destructor.
 constinit thread_local Scratch::Block kept[2];
+constinit thread_local bool cleaned = false;
 
 struct Cleaner {
-  ~Cleaner() { std::ranges::for_each(kept, release); }
+  ~Cleaner() {
+    std::ranges::for_each(kept, release);
+    cleaned = true;
+  }
 };
 
 }  // namespace
@@ -67,6 +71,7 @@ Scratch::Scratch(Use use, size_t bytes) {
 Scratch::~Scratch() {
   if (home_ == nullptr) return;
   release(*home_);
+  if (cleaned) release(block_);  // nothing would free it later
   *home_ = block_;
 }
 

@@ -1,5 +1,5 @@
 gd_test(cpu_test
-  SOURCES cores_test.cc engine_test.cc kernels_test.cc weights_test.cc workers_test.cc
+  SOURCES cores_test.cc engine_test.cc kernels_test.cc weights_test.cc workers_test.cc ../../support/allocations.cc
   DEPS gd_cpu gd_test_support)
 
 add_test(NAME cpu_kernels_are_private

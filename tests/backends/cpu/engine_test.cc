@@ -1,7 +1,5 @@
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <new>
 #include <random>
 #include <vector>
 
@@ -9,21 +7,12 @@
 #include "backends/cpu/blocking.h"
 #include "backends/cpu/cpu_test.h"
 #include "backends/cpu/scratch.h"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-}  // namespace
-
-void* operator new(size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes + 1)) return memory;
-  throw std::bad_alloc();
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+#include "support/allocations.h"
 
 namespace gd::cpu {
 namespace {
+
+using testing::allocations;
 
 constexpr char kSplitK[] = "Reshaped mr=2 nr=16 mc=8 nc=32 kc=32 split_k=3 split_m=2";
 
