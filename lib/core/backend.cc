@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/adjacent.h"
 #include "core/container.h"
 #include "core/status.h"
 
@@ -12,16 +13,7 @@ namespace gd {
 
 std::vector<Config> Engine::neighbours(const Problem& problem, const Strides& strides,
                                        const Config& config) const {
-  std::vector<Config> result;
-  for (const Strategy& strategy : strategies(problem, strides)) {
-    if (strategy.name != config.strategy) continue;
-    for (const auto& [name, values] : strategy.parameters) {
-      const auto [low, high] = std::equal_range(values.begin(), values.end(), config.get(name));
-      if (low != values.begin()) result.emplace_back(config).params[name] = *std::prev(low);
-      if (high != values.end()) result.emplace_back(config).params[name] = *high;
-    }
-  }
-  return result;
+  return adjacent_configs(strategies(problem, strides), config);
 }
 
 absl::StatusOr<void*> Engine::address_of(void* /*buffer*/, size_t /*offset*/) const {

@@ -14,8 +14,7 @@ absl::StatusOr<std::vector<absl::StatusOr<std::vector<double>>>> rematch(const E
                                                                          bool cold, double budget_ms) {
   const Elapsed elapsed;
   const Strides strides = dense_strides(problem);
-  const size_t rotation = cold && engine.rotation_bytes() == 0 ? kColdRotationBytes : engine.rotation_bytes();
-  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial, Trial::create(engine, problem, strides, rotation));
+  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial, Trial::for_tuning(engine, problem, cold));
 
   std::vector<std::unique_ptr<Plan>> plans;
   std::vector<Stopwatch> stopwatches;

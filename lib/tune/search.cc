@@ -3,38 +3,44 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <map>
 #include <optional>
-#include <random>
-#include <set>
+#include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
+#include "tune/explorer.h"
 #include "tune/trial.h"
 
 namespace gd {
 namespace {
 
-// Ratios to the leading time. Past kHopeless a config gets only short readings; within kContending it races.
+// Ratios to the leading time. Past kHopeless a config gets only short readings; within kContending it may
+// reach the final; within kThreatening it races the leader at once.
 constexpr double kHopeless = 2;
 constexpr double kContending = 1.2;
-constexpr size_t kSemifinalists = 6;
+constexpr double kThreatening = 1.05;
+constexpr size_t kQuarterfinalists = 16;
+constexpr size_t kSemifinalists = 5;
+// A search ends once so many configs in a row, and as many as came before them, have gained nothing.
+constexpr size_t kFruitlessConfigs = 250;
+constexpr double kLongestWaitMs = 30e3;
+
+using Verdict = HostLoad::Verdict;
 
 struct Entry {
   Config config;
-  std::unique_ptr<Plan> plan;
+  std::unique_ptr<Plan> plan;  // dropped once it is out of the running
   Stopwatch stopwatch;
   std::vector<double> samples;  // the latest, so that they compare with others' on a drifting machine
-  double ms = 0;
-  std::optional<std::vector<Config>> steps;  // its neighbours that are yet to be visited
+  double ms = INFINITY;
+  bool seeded = false;  // the default or an incumbent
+  absl::Status status;
+
+  bool runs() const { return status.ok() && plan != nullptr; }
 };
 
-// What is known of one strategy.
-struct Front {
-  Entry* leader = nullptr;
-  int steps = 0;
-  bool exhausted = false;
-};
+void sort_by_time(std::vector<Entry*>& entries) { std::ranges::stable_sort(entries, {}, &Entry::ms); }
 
 class Search {
  public:
@@ -45,207 +51,278 @@ class Search {
         trial_(trial),
         problem_(trial.problem()),
         strides_(trial.strides()),
-        sample_ms_(std::clamp(options.budget_ms / 4000, 1.0, 5.0)) {}
+        sample_ms_(options.grid.empty() ? std::clamp(options.budget_ms / 4000, 1.0, 5.0) : 1),
+        deadline_ms_(options.budget_ms),
+        patience_ms_(std::min(options.budget_ms / 4, kLongestWaitMs)) {}
 
   absl::StatusOr<SearchResult> run(const Config& untuned) {
-    default_ = screen(untuned, Stage::kStart);
+    default_ = &screen(untuned, Stage::kStart);
     for (const Config& config : options_.incumbents) {
       // Whatever the budget, or a hurried campaign would replace a careful one's winner with the default.
-      if (Entry* entry = can_try(config) ? screen(config, Stage::kStart) : nullptr) {
-        incumbents_.push_back(entry);
-      }
+      if (!by_text_.contains(to_string(config)) && engine_.check(problem_, strides_, config).ok())
+        screen(config, Stage::kStart);
     }
-    // If they all failed, something must still be found.
-    if (options_.explores || entries_.empty()) screen_candidates();
-    if (options_.explores) walk();
-    GD_ASSIGN_OR_RETURN(const Entry* winner, hold_final());
-    return result(*winner);
+    if (!options_.grid.empty()) {
+      time_grid();
+    } else if (options_.explores ||
+               leader_ == nullptr) {  // if they all failed, something must still be found
+      explore();
+    }
+
+    Entry* winner = hold_final();
+    const bool crowded = judge_load() == Verdict::kCrowded;
+    if (crowded ? await_quiet() : was_unsteady(winner)) {
+      deadline_ms_ = std::max(deadline_ms_, elapsed_.ms() + final_ms() / 2);
+      winner = hold_final();
+      busy_ = busy_ || judge_load() == Verdict::kCrowded || was_unsteady(winner);
+    }
+    return result(winner);
   }
 
  private:
-  void screen_candidates() {
-    std::vector<Config> candidates = engine_.candidates(problem_, strides_);
-    // The strategies take turns, so that a short budget still reaches them all.
-    std::map<std::string, int> seen;
-    std::multimap<int, Config> by_turn;
-    for (Config& config : candidates) by_turn.emplace(seen[config.strategy]++, std::move(config));
-    for (const auto& [turn, config] : by_turn) {
-      if (turn > 0 && screening_left_ms() < options_.budget_ms / 4) break;  // the rest is the walk's
-      if (is_worth_trying(config)) screen(config, Stage::kStart);
+  // ---- Screening
+
+  void time_grid() {
+    unreached_ = options_.grid.size();
+    for (const Config& config : options_.grid) {
+      if (leader_ != nullptr && screening_left_ms() <= 0) return;
+      screen(config, Stage::kSearch);
+      --unreached_;
+      repeat_if_crowded();
     }
   }
 
-  void walk() {
-    while (screening_left_ms() > 0) {
-      // A strategy twice as slow as the best gets an eighth as many steps.
-      const auto claim = [](const Front& front) { return (front.steps + 1) * std::pow(front.leader->ms, 3); };
-      Front* next = nullptr;
-      for (auto& [strategy, front] : fronts_) {
-        if (!front.exhausted && (next == nullptr || claim(front) < claim(*next))) next = &front;
-      }
-      if (next == nullptr) return;
-      take_step(*next);
+  Space space() const {
+    Space space{
+        .strategies = engine_.strategies(problem_, strides_),
+        .starts = engine_.candidates(problem_, strides_),
+        .estimate_ms = [this](const Config& config) -> double {
+          if (!engine_.check(problem_, strides_, config).ok()) return INFINITY;
+          return engine_.estimate_ms(problem_, strides_, config);
+        },
+        .neighbours = [this](const Config& from) { return engine_.neighbours(problem_, strides_, from); },
+        // The engine's neighbours leave out the configs that would take minutes to compile.
+        .jumps = !engine_.compiles()};
+    std::erase_if(space.strategies, [&](const Strategy& each) { return !is_explored(each.name); });
+    std::erase_if(space.starts, [&](const Config& each) { return !is_explored(each.strategy); });
+    return space;
+  }
+
+  bool is_explored(const std::string& strategy) const {
+    return options_.strategy.empty() || options_.strategy == strategy;
+  }
+
+  void explore() {
+    Explorer explorer(space(), /*seed=*/1);
+    double record_ms = INFINITY;
+    size_t record_at = 0;
+    const auto tell = [&](const Entry& entry) {
+      if (!is_explored(entry.config.strategy)) return;
+      // Interruptions only ever add time, and the final corrects for luck.
+      const double ms = entry.status.ok() ? std::ranges::min(entry.samples) : INFINITY;
+      explorer.learn(entry.config, ms);
+      if (ms < 0.99 * record_ms) record_ms = ms, record_at = entries_.size();
+    };
+    for (const Entry& entry : entries_) tell(entry);
+
+    while (leader_ == nullptr || (options_.explores && can_afford(leader_->config))) {
+      if (entries_.size() > record_at + std::max(kFruitlessConfigs, record_at)) return;
+      const std::optional<Config> config = explorer.propose();
+      if (!config) return;
+      if (leader_ != nullptr && !can_afford(*config)) continue;
+      tell(screen(*config, Stage::kSearch));
+      for (const Entry* entry : repeat_if_crowded()) tell(*entry);
     }
   }
 
-  // From the leader, or once all around it is known, from the best of those close behind.
-  void take_step(Front& front) {
-    const auto has_steps = [](const Entry& entry) { return !entry.steps || !entry.steps->empty(); };
-    Entry* from = front.leader;
-    if (!has_steps(*from)) {
-      from = nullptr;
-      for (Entry& entry : entries_) {
-        const bool close = entry.config.strategy == front.leader->config.strategy &&
-                           entry.ms < kContending * front.leader->ms;
-        if (close && has_steps(entry) && (from == nullptr || entry.ms < from->ms)) from = &entry;
-      }
-    }
-    front.exhausted = from == nullptr;
-    if (front.exhausted) return;
-    if (!from->steps) {
-      from->steps = engine_.neighbours(problem_, strides_, from->config);
-      std::shuffle(from->steps->begin(), from->steps->end(), random_);
-      return;
-    }
-    const Config config = std::move(from->steps->back());
-    from->steps->pop_back();
-    if (!is_worth_trying(config)) return;
-    ++front.steps;
-    screen(config, Stage::kWalk);
-  }
-
-  bool can_try(const Config& config) const {
-    return !tried_.contains(to_string(config)) && engine_.check(problem_, strides_, config).ok();
-  }
-
-  bool is_worth_trying(const Config& config) const {
-    if (!can_try(config)) return false;
-    const Entry* best = fastest();
-    if (best == nullptr || !options_.explores) return true;
-    // A run cannot be interrupted, so one that the cost model expects to overrun the budget is not begun.
+  // A run cannot be interrupted, so one that the cost model expects to overrun the budget is not begun.
+  bool can_afford(const Config& config) const {
     const double slowdown = engine_.estimate_ms(problem_, strides_, config) /
-                            engine_.estimate_ms(problem_, strides_, best->config);
-    return 3 * best->ms * std::max(1.0, slowdown) < screening_left_ms();
+                            engine_.estimate_ms(problem_, strides_, leader_->config);
+    return 3 * leader_->ms * std::max(1.0, slowdown) < screening_left_ms();
   }
 
-  // Null if the config failed.
-  Entry* screen(const Config& config, Stage stage) {
-    tried_.insert(to_string(config));
-    Entry& entry = entries_.emplace_back(Entry{config});
-    const absl::Status status = measure(entry);
-    report(stage, entry, status);
-    if (status.ok()) return &entry;
-    entries_.pop_back();
-    return nullptr;
+  // Times a config, for the first time or again.
+  Entry& screen(const Config& config, Stage stage) {
+    Entry*& known = by_text_[to_string(config)];
+    if (known == nullptr)
+      known = &entries_.emplace_back(Entry{.config = config, .seeded = stage == Stage::kStart});
+    Entry& entry = *known;
+    if (entry.status.ok()) entry.status = measure(entry);
+    const bool challenges = entry.status.ok() && leader_ != nullptr && leader_ != &entry;
+    if (challenges && options_.grid.empty() && entry.ms < kThreatening * leader_->ms)
+      hold_race({leader_, &entry}, {.least = 1, .most = 3, .budget_ms = screening_left_ms()});
+    report(stage, entry);
+    unjudged_.push_back(&entry);
+
+    if (leader_ == nullptr || !leader_->runs()) {
+      const std::vector<Entry*> field = ranked();
+      leader_ = field.empty() ? nullptr : field.front();
+    } else if (entry.runs() && entry.ms < leader_->ms) {
+      leader_ = &entry;
+    }
+    // Thousands of compiled programs would fill the device.
+    if (!entry.seeded && !(entry.runs() && entry.ms < kContending * leader_->ms)) {
+      entry.stopwatch = nullptr;
+      entry.plan = nullptr;
+    }
+    return entry;
   }
+
+  absl::Status measure(Entry& entry) {
+    const std::string text = to_string(entry.config);
+    if (const auto barred = options_.barred.find(text); barred != options_.barred.end())
+      return absl::AbortedError(barred->second);
+    announce(entry.config);
+    if (entry.plan == nullptr) {
+      GD_ASSIGN_OR_RETURN(entry.plan, engine_.plan(problem_, strides_, entry.config));
+    }
+    GD_RETURN_IF_ERROR(trial_.check(*entry.plan));
+    const double give_up_ms = leader_ == nullptr ? INFINITY : kHopeless * leader_->ms;
+    GD_ASSIGN_OR_RETURN(Timer timer, trial_.timer(*entry.plan, {sample_ms_, give_up_ms},
+                                                  absl::StrCat(to_string(problem_), " ", text)));
+    entry.stopwatch = std::move(timer.read);
+    entry.samples = {timer.first_ms};
+    // A grid's every row is a result, and not only its best.
+    while (!options_.grid.empty() && entry.samples.size() < 3 && timer.first_ms < give_up_ms) {
+      GD_ASSIGN_OR_RETURN(entry.samples.emplace_back(), entry.stopwatch());
+    }
+    entry.ms = median(entry.samples);
+    return absl::OkStatus();
+  }
+
+  // A runner that fails drops out.
+  void hold_race(const std::vector<Entry*>& runners, const Rounds& rounds) {
+    std::vector<Stopwatch> stopwatches;
+    stopwatches.reserve(runners.size());
+    for (Entry* entry : runners) {
+      stopwatches.emplace_back([this, entry]() -> double {
+        if (!entry->status.ok()) return INFINITY;
+        announce(entry->config);
+        const absl::StatusOr<double> ms = entry->stopwatch();
+        if (!ms.ok()) disqualify(*entry, ms.status());
+        return ms.value_or(INFINITY);
+      });
+    }
+    std::vector<std::vector<double>> samples = race(stopwatches, rounds).value();
+    for (size_t i = 0; i < runners.size(); ++i) {
+      runners[i]->ms = median(samples[i]);
+      runners[i]->samples = std::move(samples[i]);
+    }
+  }
+
+  // ---- A busy machine
+
+  Verdict judge_load() const { return options_.judge_load ? options_.judge_load() : Verdict::kQuiet; }
+
+  // False once the search has waited as long as it may.
+  bool await_quiet() {
+    for (const Elapsed waited; !busy_;) {
+      const Verdict verdict = judge_load();
+      if (verdict == Verdict::kQuiet) {
+        patience_ms_ -= waited.ms();
+        return true;
+      }
+      busy_ = waited.ms() > patience_ms_;
+      if (verdict == Verdict::kTooSoon) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    return false;
+  }
+
+  // Gives the entries that it timed again.
+  std::vector<Entry*> repeat_if_crowded() {
+    const Verdict verdict = judge_load();
+    if (verdict == Verdict::kTooSoon) return {};
+    std::vector<Entry*> suspects = std::exchange(unjudged_, {});
+    if (verdict == Verdict::kQuiet || !await_quiet()) return {};
+    std::erase_if(suspects, [](const Entry* entry) { return !entry->status.ok(); });
+    for (const Entry* entry : suspects) screen(entry->config, entry->seeded ? Stage::kStart : Stage::kSearch);
+    return suspects;
+  }
+
+  // Scattered readings also show a rival for a GPU, or for the memory bus.
+  static bool was_unsteady(const Entry* winner) { return winner != nullptr && is_scattered(winner->samples); }
+
+  // ---- The final
+
+  // Those still in the running, the fastest first.
+  std::vector<Entry*> ranked() {
+    std::vector<Entry*> field;
+    for (Entry& entry : entries_) {
+      if (entry.runs()) field.push_back(&entry);
+    }
+    sort_by_time(field);
+    return field;
+  }
+
+  // Races the seeded and the first `places` of a sorted field, and leaves them sorted.
+  void hold_heat(std::vector<Entry*>& field, size_t places, int rounds) {
+    std::vector<Entry*> runners;
+    for (Entry* entry : field) {
+      const bool qualifies = runners.size() < places && entry->ms < kContending * field.front()->ms;
+      if (entry->runs() && (entry->seeded || qualifies)) runners.push_back(entry);
+    }
+    if (runners.size() > 1 && runners.size() * reading_ms() < left_ms() / 2)
+      hold_race(runners, {.least = 1, .most = rounds, .budget_ms = left_ms() / 3});
+    sort_by_time(runners);
+    field = std::move(runners);
+  }
+
+  // The least of many noisy times flatters its config. So the best race in narrowing heats, and then the best
+  // of those meets the default on samples that played no part in choosing it. Null if no config works.
+  Entry* hold_final() {
+    std::vector<Entry*> field = ranked();
+    hold_heat(field, kQuarterfinalists, 5);
+    hold_heat(field, kSemifinalists, 11);
+    for (const Entry* entry : field) {
+      if (entry->runs()) report(Stage::kFinal, *entry);
+    }
+
+    const bool defends = passes_wide_check(*default_);
+    const auto best = std::ranges::find_if(
+        field, [&](Entry* entry) { return entry == default_ ? defends : passes_wide_check(*entry); });
+    if (best == field.end()) return nullptr;
+    if (!defends || *best == default_) return *best;
+    hold_race({default_, *best}, {.least = 3, .most = 21, .budget_ms = left_ms() * 0.9});
+    if (!(*best)->runs()) return default_->runs() ? default_ : nullptr;
+    return !default_->runs() || wins_clearly((*best)->samples, default_->samples) ? *best : default_;
+  }
+
+  bool passes_wide_check(Entry& entry) {
+    if (!entry.runs()) return false;
+    announce(entry.config);
+    if (const absl::Status status = trial_.check(*entry.plan, Coverage::kWide); !status.ok())
+      disqualify(entry, status);
+    return entry.runs();
+  }
+
+  // ---- Reporting
 
   void announce(const Config& config) const {
     if (options_.announce) options_.announce(config);
   }
 
-  absl::Status measure(Entry& entry) {
-    if (const auto barred = options_.barred.find(to_string(entry.config)); barred != options_.barred.end()) {
-      return absl::AbortedError(barred->second);
-    }
-    announce(entry.config);
-    GD_ASSIGN_OR_RETURN(entry.plan, engine_.plan(problem_, strides_, entry.config));
-    GD_RETURN_IF_ERROR(trial_.check(*entry.plan));
-    const auto front = fronts_.find(entry.config.strategy);
-    Entry* leader = front == fronts_.end() ? nullptr : front->second.leader;
-    const double leading_ms = leader == nullptr ? INFINITY : leader->ms;
-    GD_ASSIGN_OR_RETURN(Timer timer,
-                        trial_.timer(*entry.plan, {sample_ms_, kHopeless * leading_ms},
-                                     absl::StrCat(to_string(problem_), " ", to_string(entry.config))));
-    entry.stopwatch = [this, &entry, read = std::move(timer.read)] {
-      announce(entry.config);
-      return read();
-    };
-    entry.ms = timer.first_ms;
-    entry.samples = {entry.ms};
-    if (leader != nullptr && entry.ms < kContending * leading_ms) {
-      GD_RETURN_IF_ERROR(
-          hold_race({leader, &entry}, {.least = 1, .most = 3, .budget_ms = screening_left_ms()}));
-    }
-    if (leader == nullptr || entry.ms < leader->ms) fronts_[entry.config.strategy].leader = &entry;
-    return absl::OkStatus();
-  }
-
-  static absl::Status hold_race(const std::vector<Entry*>& runners, const Rounds& rounds) {
-    std::vector<Stopwatch> stopwatches;
-    stopwatches.reserve(runners.size());
-    for (Entry* entry : runners) stopwatches.emplace_back(std::ref(entry->stopwatch));
-    GD_ASSIGN_OR_RETURN(auto samples, race(stopwatches, rounds));
-    for (size_t i = 0; i < runners.size(); ++i) {
-      runners[i]->ms = median(samples[i]);
-      runners[i]->samples = std::move(samples[i]);
-    }
-    return absl::OkStatus();
-  }
-
-  // The least of many noisy times flatters its config. So the best few race, and then the best of those
-  // meets the default on samples that played no part in choosing it.
-  absl::StatusOr<Entry*> hold_final() {
-    std::vector<Entry*> field = semifinalists();
-    if (field.size() > 1 && left_ms() > 0) {
-      GD_RETURN_IF_ERROR(hold_race(field, {.least = 1, .most = 9, .budget_ms = left_ms() / 3}));
-    }
-    sort_by_time(field);
-    for (const Entry* entry : field) report(Stage::kFinal, *entry, absl::OkStatus());
-
-    Entry* holder = default_ != nullptr && passes_wide_check(*default_) ? default_ : nullptr;
-    const auto best = std::find_if(field.begin(), field.end(), [&](Entry* entry) {
-      return entry == default_ ? holder != nullptr : passes_wide_check(*entry);
-    });
-    if (best == field.end()) return absl::InternalError(absl::StrCat("no config works: ", first_failure_));
-    if (holder == nullptr || holder == *best) return *best;
-    GD_RETURN_IF_ERROR(hold_race({holder, *best}, {.least = 3, .most = 21, .budget_ms = left_ms() * 0.9}));
-    return wins_clearly((*best)->samples, holder->samples) ? *best : holder;
-  }
-
-  std::vector<Entry*> semifinalists() {
-    std::vector<Entry*> ranked;
-    ranked.reserve(entries_.size());
-    for (Entry& entry : entries_) ranked.push_back(&entry);
-    sort_by_time(ranked);
-    std::vector<Entry*> field;
-    for (Entry* entry : ranked) {
-      const bool seeded = entry == default_ || std::count(incumbents_.begin(), incumbents_.end(), entry) > 0;
-      const bool leads = fronts_.at(entry->config.strategy).leader == entry;
-      const bool close = entry->ms < (leads ? kHopeless : kContending) * ranked[0]->ms;
-      if (seeded || (close && (leads || field.size() < kSemifinalists))) field.push_back(entry);
-    }
-    return field;
-  }
-
-  static void sort_by_time(std::vector<Entry*>& entries) {
-    std::stable_sort(entries.begin(), entries.end(),
-                     [](const Entry* a, const Entry* b) { return a->ms < b->ms; });
-  }
-
-  bool passes_wide_check(Entry& entry) {
-    announce(entry.config);
-    const absl::Status status = trial_.check(*entry.plan, Coverage::kWide);
-    if (!status.ok()) report(Stage::kFinal, entry, status);
-    return status.ok();
-  }
-
-  void report(Stage stage, const Entry& entry, const absl::Status& status) {
-    if (!status.ok()) {
-      if (failed_.empty()) first_failure_ = absl::StrCat(to_string(entry.config), ": ", status.message());
-      failed_.emplace(to_string(entry.config), status.message());
-    }
+  void report(Stage stage, const Entry& entry) const {
     if (!options_.observe) return;
-    options_.observe(stage, entry.config, status.ok() ? absl::StatusOr<double>(entry.ms) : status);
+    options_.observe(stage, entry.config,
+                     entry.status.ok() ? absl::StatusOr<double>(entry.ms) : entry.status);
   }
 
-  absl::StatusOr<SearchResult> result(const Entry& winner) {
-    SearchResult result;
-    for (const auto& [config, reason] : failed_) {
-      result.failures.push_back({to_string(problem_), config, reason, options_.barred.contains(config)});
-    }
+  void disqualify(Entry& entry, const absl::Status& status) const {
+    entry.status = status;
+    report(Stage::kFinal, entry);
+  }
+
+  absl::StatusOr<SearchResult> result(const Entry* winner) {
+    SearchResult result{.unreached = unreached_, .busy = busy_};
     for (const Entry& entry : entries_) {
-      if (failed_.contains(to_string(entry.config))) continue;
-      if (&entry == &winner) result.winner = result.measurements.size();
+      if (!entry.status.ok()) {
+        const std::string text = to_string(entry.config);
+        result.failures.push_back(
+            {to_string(problem_), text, std::string(entry.status.message()), options_.barred.contains(text)});
+        continue;
+      }
+      if (&entry == winner) result.winner = result.measurements.size();
       if (&entry == default_) result.default_ms = entry.ms;
       result.measurements.push_back({.device = engine_.device(),
                                      .problem = problem_,
@@ -258,27 +335,22 @@ class Search {
                                      .version = engine_.version(entry.config.strategy),
                                      .statistic = "median"});
     }
-    GD_ASSIGN_OR_RETURN(const std::span<const Operands> sets, trial_.operands(*winner.plan));
-    result.measurements[result.winner].launches = engine_.profile(*winner.plan, sets[0]);
+    if (winner == nullptr) {
+      const Failure& first = result.failures.front();
+      return absl::InternalError(absl::StrCat("no config works: ", first.config, ": ", first.reason));
+    }
+    GD_ASSIGN_OR_RETURN(const std::span<const Operands> sets, trial_.operands(*winner->plan));
+    result.measurements[result.winner].launches = engine_.profile(*winner->plan, sets[0]);
     return result;
   }
 
-  const Entry* fastest() const {
-    const Entry* best = nullptr;
-    for (const auto& [strategy, front] : fronts_) {
-      if (best == nullptr || front.leader->ms < best->ms) best = front.leader;
-    }
-    return best;
-  }
+  // ---- Time
 
-  double left_ms() const { return options_.budget_ms - elapsed_.ms(); }
-
-  // What is left after setting time aside for the final: its readings, and the wide check's reference.
-  double screening_left_ms() const {
-    const Entry* best = fastest();
-    const double final_ms = 100 + 100 * std::max(sample_ms_, best == nullptr ? 0 : best->ms);
-    return left_ms() - std::min(final_ms, options_.budget_ms / 3);
-  }
+  double left_ms() const { return deadline_ms_ - elapsed_.ms(); }
+  double reading_ms() const { return std::max(sample_ms_, leader_ == nullptr ? 0 : leader_->ms); }
+  // What is set aside for the final: its readings, and the wide check's reference.
+  double final_ms() const { return std::min(100 + 200 * reading_ms(), options_.budget_ms / 3); }
+  double screening_left_ms() const { return left_ms() - final_ms(); }
 
   const Engine& engine_;
   const SearchOptions& options_;
@@ -287,15 +359,16 @@ class Search {
   const Problem& problem_;
   const Strides& strides_;
   const double sample_ms_;
+  double deadline_ms_;
+  double patience_ms_;  // for a crowded machine
 
   std::deque<Entry> entries_;
-  std::map<std::string, Front> fronts_;
-  std::set<std::string> tried_;
-  std::map<std::string, std::string> failed_;  // the reasons, by config
-  std::string first_failure_;
+  std::map<std::string, Entry*> by_text_;
+  std::vector<Entry*> unjudged_;  // timed since the last verdict on the machine's load
   Entry* default_ = nullptr;
-  std::vector<Entry*> incumbents_;
-  std::minstd_rand random_;
+  Entry* leader_ = nullptr;
+  size_t unreached_ = 0;
+  bool busy_ = false;
 };
 
 }  // namespace
@@ -303,9 +376,8 @@ class Search {
 absl::StatusOr<SearchResult> search(const Engine& engine, const Problem& problem,
                                     const SearchOptions& options) {
   const Elapsed elapsed;
-  const Strides strides = dense_strides(problem);
-  GD_ASSIGN_OR_RETURN(const Config untuned, engine.default_config(problem, strides));
-  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial, Trial::create(engine, problem, strides));
+  GD_ASSIGN_OR_RETURN(const Config untuned, engine.default_config(problem, dense_strides(problem)));
+  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial, Trial::for_tuning(engine, problem, options.cold));
   return Search(engine, options, elapsed, *trial).run(untuned);
 }
 

@@ -14,6 +14,7 @@ absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(in
   constexpr double kTrustedMs = 0.2;  // a shorter reading may be mostly the cost of starting it
   constexpr double kUnshakenMs = 20;  // a longer one is not explained by warming up or an interruption
   constexpr double kShortestCallMs = 1e-6;
+  constexpr double kMostGrowth = 1000;  // a broken clock must not start a reading of hours
   for (int64_t calls = 1;;) {
     Timer timer{.first_ms = INFINITY};
     GD_ASSIGN_OR_RETURN(timer.read, prepare(calls));
@@ -25,7 +26,8 @@ absl::StatusOr<Timer> calibrate(const std::function<absl::StatusOr<Stopwatch>(in
       timer.first_ms = std::min(timer.first_ms, ms);
       if (ms > sampling.give_up_ms && ms * calls > kUnshakenMs) break;
       if (reading_ms < (ms > sampling.give_up_ms ? kTrustedMs : sampling.sample_ms / 2)) {
-        wanted = std::max<int64_t>(calls, std::llround(sampling.sample_ms / std::max(ms, kShortestCallMs)));
+        const double filling = sampling.sample_ms / std::max(kShortestCallMs, ms);
+        wanted = std::llround(std::clamp<double>(filling, calls, calls * kMostGrowth));
       }
     }
     if (wanted == calls) return timer;
@@ -54,6 +56,12 @@ absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch>
 double median(std::vector<double> samples) {
   std::sort(samples.begin(), samples.end());
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+bool is_scattered(std::vector<double> samples) {
+  const double middle = median(samples);
+  for (double& each : samples) each = std::abs(each - middle);
+  return samples.size() >= 5 && median(samples) > 0.15 * middle;
 }
 
 bool wins_clearly(std::span<const double> challenger, std::span<const double> holder) {

@@ -52,6 +52,9 @@ absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch>
 // The mean absorbs interruptions, and the minimum rewards luck.
 double median(std::vector<double> samples);
 
+// Whether half of the samples lie more than 15% from their median.
+bool is_scattered(std::vector<double> samples);
+
 // Whether `challenger` took less time than `holder` in the same rounds, by more than 2% and the noise.
 bool wins_clearly(std::span<const double> challenger, std::span<const double> holder);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "tune/host.h"
 
 namespace gd {
 namespace {
@@ -19,16 +20,64 @@ constexpr double kUsableMemory = 0.8;
 // The distance between two sets' copies of an operand.
 size_t pitch(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 256); }
 
+// Several times what any core or card can do, so that only a broken clock or a skipped kernel goes past it.
+absl::StatusOr<double> if_possible(const Engine& engine, const Problem& problem, absl::StatusOr<double> ms) {
+  constexpr double kByteFlopsPerCoreMs = 2e10, kCoresInACard = 5000, kOneCycleMs = 1e-7;
+  const double cores = engine.threads() > 0 ? engine.threads() : kCoresInACard;
+  const double least_ms =
+      kOneCycleMs + problem.flops() * size_of(problem.a_type) / (kByteFlopsPerCoreMs * cores);
+  if (!ms.ok() || (*ms >= least_ms && std::isfinite(*ms))) return ms;
+  return absl::DataLossError(absl::StrFormat("impossible time: %g ms", *ms));
+}
+
 }  // namespace
+
+// A cache keeps a part of what overflows it only a little.
+size_t cold_weight_bytes() {
+  static const size_t bytes = std::clamp(4 * last_cache_bytes(), size_t{128} << 20, size_t{2} << 30);
+  return bytes;
+}
 
 bool answers(const Engine& engine) {
   const absl::StatusOr<Buffer> probe = engine.allocate(1);
   return probe.ok() && engine.copy(probe->get(), &kPoison, 1).ok();
 }
 
+class Trial::ColdPlan : public Plan {
+ public:
+  ColdPlan(const Plan& plan, Weights& weights) : plan_(plan), weights_(weights) {}
+
+  absl::Status run(const Operands& operands) const override {
+    if (++weights_.next == weights_.copies) weights_.next = 0;
+    Operands moved = operands;
+    moved.b = static_cast<const std::byte*>(operands.b) + weights_.next * weights_.pitch;
+    return plan_.run(moved);
+  }
+
+ private:
+  const Plan& plan_;
+  Weights& weights_;
+};
+
 absl::StatusOr<std::unique_ptr<Trial>> Trial::create(const Engine& engine, const Problem& problem,
                                                      const Strides& strides,
                                                      std::optional<size_t> rotation_bytes) {
+  return make(engine, problem, strides, rotation_bytes.value_or(engine.rotation_bytes()), 0);
+}
+
+absl::StatusOr<std::unique_ptr<Trial>> Trial::for_tuning(const Engine& engine, const Problem& problem,
+                                                         bool cold) {
+  const size_t bytes = cold && engine.rotation_bytes() == 0 ? cold_weight_bytes() : 0;
+  return make(engine, problem, dense_strides(problem), engine.rotation_bytes(), bytes);
+}
+
+bool Trial::fits(const Engine& engine, const Problem& problem) {
+  return problem.bytes() <= kUsableMemory * engine.memory_bytes();
+}
+
+absl::StatusOr<std::unique_ptr<Trial>> Trial::make(const Engine& engine, const Problem& problem,
+                                                   const Strides& strides, size_t rotation_bytes,
+                                                   size_t weight_rotation_bytes) {
   GD_RETURN_IF_ERROR(validate(problem));
   // Halving C on each call keeps it finite however many calls are timed.
   const double beta = !problem.reads_c ? 0 : is_integer(problem.out_type) ? 1 : 0.5;
@@ -36,9 +85,11 @@ absl::StatusOr<std::unique_ptr<Trial>> Trial::create(const Engine& engine, const
   const Inputs& inputs = trial->inputs_;
 
   const auto set_bytes = static_cast<double>(inputs.a.bytes() + inputs.b.bytes() + inputs.c.bytes());
-  const auto rotation = static_cast<double>(rotation_bytes.value_or(engine.rotation_bytes()));
-  const int64_t sets = rotation == 0 ? 1 : std::clamp<int64_t>(std::ceil(rotation / set_bytes), 2, kMaxSets);
-  const double needed = set_bytes * sets + (problem.packed ? inputs.b.bytes() : 0);
+  const int64_t sets =
+      rotation_bytes == 0 ? 1 : std::clamp<double>(std::ceil(rotation_bytes / set_bytes), 2, kMaxSets);
+  if (inputs.b.bytes() > 0) trial->weights_.copies = ceil_div(weight_rotation_bytes, pitch(inputs.b.bytes()));
+  const int64_t more_of_b = std::max<int64_t>(trial->weights_.copies - 1, 0) + (problem.packed ? 1 : 0);
+  const double needed = set_bytes * sets + static_cast<double>(inputs.b.bytes()) * more_of_b;
   if (needed > kUsableMemory * engine.memory_bytes()) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("its operands need %.1f GB of memory, and %s has %.1f GB", needed / 1e9,
@@ -49,17 +100,21 @@ absl::StatusOr<std::unique_ptr<Trial>> Trial::create(const Engine& engine, const
 }
 
 absl::Status Trial::place_operands(int64_t set_count) {
+  int64_t b_count = std::max(set_count, weights_.copies);
   GD_ASSIGN_OR_RETURN(const std::byte* a, upload(inputs_.a, set_count));
-  GD_ASSIGN_OR_RETURN(const std::byte* b, upload(inputs_.b, problem().packed ? 1 : set_count));
+  GD_ASSIGN_OR_RETURN(const std::byte* b, upload(inputs_.b, problem().packed ? 1 : b_count));
   size_t b_pitch = pitch(inputs_.b.bytes());
   if (problem().packed) {
     GD_ASSIGN_OR_RETURN(const size_t packed_bytes, engine_.packed_bytes(problem()));
+    // Padding may make a narrow B many times larger, and then fewer copies fill the cache.
+    if (weights_.copies > 0) b_count = weights_.copies = ceil_div(b_count * b_pitch, pitch(packed_bytes));
     b_pitch = pitch(packed_bytes);
-    GD_ASSIGN_OR_RETURN(std::byte* const packed, allocate(b_pitch * set_count));
+    GD_ASSIGN_OR_RETURN(std::byte* const packed, allocate(b_pitch * b_count));
     GD_RETURN_IF_ERROR(engine_.pack(problem(), strides(), b, packed));
-    GD_RETURN_IF_ERROR(repeat(packed, b_pitch, b_pitch * set_count));
+    GD_RETURN_IF_ERROR(repeat(packed, b_pitch, b_pitch * b_count));
     b = packed;
   }
+  weights_.pitch = b_pitch;
   GD_ASSIGN_OR_RETURN(std::byte* const c, upload(inputs_.c, set_count));
   GD_ASSIGN_OR_RETURN(const void* bias, upload(inputs_.bias, 1));
   GD_ASSIGN_OR_RETURN(const void* row_scale, upload(inputs_.row_scale, 1));
@@ -163,7 +218,14 @@ absl::Status Trial::check(const Plan& plan, Coverage coverage, Strictness strict
 
 absl::StatusOr<Timer> Trial::timer(const Plan& plan, const Sampling& sampling, std::string_view label) {
   GD_ASSIGN_OR_RETURN(const std::span<const Operands> sets, operands(plan));
-  return calibrate([&](int64_t calls) { return engine_.stopwatch(plan, sets, calls, label); }, sampling);
+  const auto cold = weights_.copies > 1 ? std::make_shared<ColdPlan>(plan, weights_) : nullptr;
+  const Plan& timed = cold ? *cold : plan;
+  GD_ASSIGN_OR_RETURN(
+      Timer timer,
+      calibrate([&](int64_t calls) { return engine_.stopwatch(timed, sets, calls, label); }, sampling));
+  GD_RETURN_IF_ERROR(if_possible(engine_, problem(), timer.first_ms).status());
+  timer.read = [this, cold, read = std::move(timer.read)] { return if_possible(engine_, problem(), read()); };
+  return timer;
 }
 
 }  // namespace gd

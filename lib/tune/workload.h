@@ -18,6 +18,7 @@ struct WorkloadItem {
   int64_t calls = 1;
   double time_ms = 0;  // of all its calls, as recorded; 0 if unknown
   int64_t copies = 1;  // how many different B the calls read, as one for each layer; 0 if B is no weight
+  bool cold = false;   // a call finds B outside the caches
 
   // Takes in more calls of the same problem.
   void add(const WorkloadItem& more);

@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "support/loop_engine.h"
 #include "tune/timing.h"
+#include "tune/trial.h"
 
 namespace gd::testing {
 namespace {
@@ -31,14 +33,15 @@ class SearchTest : public ::testing::Test {
   SearchResult result_;
 };
 
-TEST_F(SearchTest, WalksToTheBestOfEveryStrategy) {
+TEST_F(SearchTest, FindsTheBestOfEveryStrategy) {
   engine_.time_ms = two_valleys;
   const Measurement& best = winner();
   EXPECT_EQ(to_string(best.config), "Far x=7 y=4");
   EXPECT_EQ(best.time_ms, 1);
   EXPECT_EQ(best.launches.at(0).name, "Far x=7 y=4");
   EXPECT_DOUBLE_EQ(result_.default_ms, 2.2);
-  EXPECT_LT(result_.measurements.size(), 100) << "the space has 198 points";
+  const auto found = std::ranges::find(result_.measurements, best.config, &Measurement::config);
+  EXPECT_LT(found - result_.measurements.begin(), 60) << "the space has 198 points";
 }
 
 TEST_F(SearchTest, AWrongAnswerIsNeverStored) {
@@ -71,8 +74,8 @@ TEST_F(SearchTest, KeepsTheDefaultAgainstASlightGain) {
   EXPECT_EQ(to_string(winner().config), "Near x=0 y=0");
 }
 
-TEST_F(SearchTest, KeepsAnEarlierWinnerThatNoWalkWouldReach) {
-  const Config island{"Far", {{"x", 8}, {"y", 8}}};
+TEST_F(SearchTest, KeepsAnEarlierWinnerThatNoSearchWouldReach) {
+  const Config island{"Far", {{"x", 88}, {"y", 8}}};
   engine_.time_ms = [&](const Config& c) { return c == island ? 1 : 2 + c.get("x") + c.get("y"); };
   EXPECT_NE(winner().config, island);
   options_.incumbents = {island};
@@ -90,6 +93,82 @@ TEST_F(SearchTest, KeepsAnEarlierWinnerWithNoBudget) {
   options_.budget_ms = 0;
   options_.incumbents = {{"Far", {{"x", 7}, {"y", 4}}}};
   EXPECT_EQ(to_string(winner().config), "Far x=7 y=4");
+}
+
+TEST_F(SearchTest, AnImpossibleTimeCannotWin) {
+  for (const double ms : {0.0, -1.0, 1e-12, double{NAN}, double{INFINITY}}) {
+    engine_.time_ms = [&](const Config& c) { return c.strategy == "Far" ? ms : 2; };
+    EXPECT_EQ(winner().config.strategy, "Near") << ms;
+    EXPECT_TRUE(absl::StrContains(result_.failures.at(0).reason, "impossible time")) << ms;
+  }
+}
+
+TEST_F(SearchTest, AClockThatBreaksInTheFinalCostsOnlyThatConfig) {
+  const Config best{"Far", {{"x", 7}, {"y", 4}}};
+  bool in_final = false;
+  options_.observe = [&](Stage stage, const auto&...) { in_final = in_final || stage == Stage::kFinal; };
+  engine_.time_ms = [&](const Config& c) { return in_final && c == best ? 0 : two_valleys(c); };
+  EXPECT_NE(winner().config, best);
+  EXPECT_EQ(result_.failures.at(0).config, to_string(best));
+}
+
+TEST_F(SearchTest, TimesAGridAndNothingElse) {
+  engine_.time_ms = two_valleys;
+  const std::vector<Config> grid = {{"Far", {{"x", 6}, {"y", 4}}}, {"Near", {{"x", 0}, {"y", 0}}}};
+  options_.grid = grid;
+  std::vector<Config> rows;
+  options_.observe = [&](Stage stage, const Config& config, const auto& /*ms*/) {
+    if (stage == Stage::kSearch) rows.push_back(config);
+  };
+  EXPECT_EQ(winner().config, grid[0]);
+  EXPECT_EQ(rows, grid) << "the default too, since the grid has it";
+  EXPECT_EQ(result_.measurements.size(), 2);
+}
+
+TEST_F(SearchTest, TimesAgainWhatABusyMachineSlowed) {
+  const std::vector<Config> grid = {{"Far", {{"x", 7}, {"y", 4}}}};
+  options_.grid = grid;
+  int crowded_spans = 3;
+  engine_.time_ms = [&](const Config& c) {
+    return two_valleys(c) * (crowded_spans > 0 && c == grid[0] ? 9 : 1);
+  };
+  EXPECT_NE(winner().config, grid[0]);
+  options_.judge_load = [&] {
+    return --crowded_spans > 0 ? HostLoad::Verdict::kCrowded : HostLoad::Verdict::kQuiet;
+  };
+  EXPECT_EQ(winner().config, grid[0]);
+  EXPECT_FALSE(result_.busy);
+}
+
+TEST_F(SearchTest, SaysWhenTheMachineStaysBusy) {
+  options_.budget_ms = 40;
+  options_.judge_load = [] { return HostLoad::Verdict::kCrowded; };
+  winner();
+  EXPECT_TRUE(result_.busy);
+}
+
+TEST(ColdTiming, NoCallFindsTheWeightsOfAnEarlierOne) {
+  struct HostClockEngine : LoopEngine {
+    absl::StatusOr<Stopwatch> stopwatch(const Plan& plan, std::span<const Operands> sets, int64_t /*calls*/,
+                                        std::string_view label) const override {
+      return Engine::stopwatch(plan, sets, 1, label);  // NOLINT(bugprone-parent-virtual-call)
+    }
+  } engine;
+  struct Spy : Plan {
+    absl::Status run(const Operands& operands) const override {
+      a.insert(operands.a);
+      reread += b.insert(operands.b).second ? 0 : 1;
+      return absl::OkStatus();
+    }
+    mutable std::set<const void*> a, b;
+    mutable int reread = 0;
+  } spy;
+  const auto trial =
+      Trial::for_tuning(engine, make_problem(1, 64, 64, 1, DType::kF32), /*cold=*/true).value();
+  for (int config = 0; config < 3; ++config) EXPECT_TRUE(trial->timer(spy, {}, "").value().read().ok());
+  EXPECT_GE(spy.b.size(), 6);
+  EXPECT_EQ(spy.reread, 0);
+  EXPECT_EQ(spy.a.size(), 1);
 }
 
 TEST(Timing, AGainMustExceedTheNoise) {

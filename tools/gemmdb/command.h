@@ -73,6 +73,7 @@ std::unique_ptr<Command> make_import_command();
 std::unique_ptr<Command> make_merge_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_query_command();
+std::unique_ptr<Command> make_replay_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_summary_command();

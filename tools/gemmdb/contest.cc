@@ -92,15 +92,14 @@ absl::StatusOr<Json> hold_contest(Tuner& tuner, const Problem& problem, const Co
 
 absl::StatusOr<Json> hold_contests(const MeasurementBatch& imported, const DeviceId& id,
                                    const CommonOptions& common, Supervisor& supervisor) {
-  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::open(id, common, supervisor, {}));
-  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Engine> engine, open_engine(id));
+  GD_ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, open_tuner(id, common, supervisor, {}));
   GD_ASSIGN_OR_RETURN(const Database database, common.open_for_reading());
   const std::vector<const Row*> winners = winners_of(imported);
   for (size_t i = supervisor.notes().size(); i < winners.size(); ++i) {
     std::cerr << absl::StrFormat("[%d/%d] %s\n", i + 1, winners.size(), winners[i]->problem);
     GD_ASSIGN_OR_RETURN(const Problem problem, parse_problem(winners[i]->problem));
     GD_ASSIGN_OR_RETURN(const Config theirs, parse_config(winners[i]->config));
-    GD_ASSIGN_OR_RETURN(Json verdict, earlier_verdict(*engine, database, problem, theirs));
+    GD_ASSIGN_OR_RETURN(Json verdict, earlier_verdict(tuner->engine(), database, problem, theirs));
     if (verdict.is_null()) {
       GD_ASSIGN_OR_RETURN(verdict, hold_contest(*tuner, problem, theirs));
     }

@@ -7,6 +7,11 @@ gemmdb run --record app.csv -- ./app   # and then: gemmdb tune app.csv
 
 gemmdb tune 1024,1024,1024,1,f16 --budget 10s
 gemmdb tune 8,3072,768,1,f32,NT,bias --threads 1   # a linear layer with 8 rows
+gemmdb tune 1..16,256,256,1,f32,NT --budget 1m   # any M from 1 to 16
+gemmdb tune 96,96,96,1,f32 --strategy Reshaped --param kc=32,96 --param mr=2,4,6 --csv grid.csv
+gemmdb tune --stale
+
+gemmdb replay grid.csv --evaluations 2,50%
 
 gemmdb verify --threads 1
 

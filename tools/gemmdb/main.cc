@@ -29,6 +29,7 @@ std::vector<std::unique_ptr<Command>> make_commands() {
   commands.push_back(make_profile_command());
   commands.push_back(make_workload_command());
   commands.push_back(make_report_command());
+  commands.push_back(make_replay_command());
   commands.push_back(make_devices_command());
   return commands;
 }
@@ -53,6 +54,8 @@ void add_option(CLI::App& app, const Option& option) {
       return app.add_flag(option.name, *target, option.help);
     } else {
       CLI::Option* added = app.add_option(option.name, *target, option.help);
+      // `--param kc=64 FILE` gives --param one value.
+      if (!added->get_positional()) added->allow_extra_args(false);
       return *target == T() ? added : added->capture_default_str();
     }
   };

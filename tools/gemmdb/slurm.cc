@@ -85,12 +85,16 @@ struct JobFolder {
   absl::Status write_scripts(const Workload& workload, const std::vector<std::string>& tune_options) const {
     const std::string gemmdb = quote(fs::read_symlink("/proc/self/exe"));
     // The options may name files by their paths from here.
-    std::string tune = absl::StrFormat(R"(#!/usr/bin/env bash
+    std::string tune =
+        absl::StrFormat(R"(#!/usr/bin/env bash
 #SBATCH --job-name=gemmdb-tune --nodes=1 --ntasks=1 --exclusive --requeue --open-mode=append
 cd %s || exit
-exec %s tune %s --db %s --shard "$SLURM_ARRAY_TASK_ID/%d")",
-                                       quote(fs::current_path()), gemmdb, quote(path / "workload.csv"),
-                                       quote(path / kDatabaseLink), shards);
+exec %s tune --db %s --shard "$SLURM_ARRAY_TASK_ID/%d")",
+                        quote(fs::current_path()), gemmdb, quote(path / kDatabaseLink), shards);
+    if (!workload.empty()) {  // else --stale finds the problems, on the nodes' own device
+      GD_RETURN_IF_ERROR(write_file(path / "workload.csv", format_workload(workload)));
+      absl::StrAppend(&tune, " ", quote(path / "workload.csv"));
+    }
     for (const std::string& option : tune_options) absl::StrAppend(&tune, " ", quote(option));
 
     std::string merge = absl::StrFormat(R"(#!/usr/bin/env bash
@@ -101,7 +105,6 @@ exec %s merge --db %s)",
     for (int index = 1; index <= shards; ++index)
       absl::StrAppend(&merge, " \\\n  ", shard_path(kDatabaseLink, {index, shards}));
 
-    GD_RETURN_IF_ERROR(write_file(path / "workload.csv", format_workload(workload)));
     GD_RETURN_IF_ERROR(write_file(path / "tune.sh", tune + '\n'));
     return write_file(path / "merge.sh", merge + '\n');
   }
@@ -177,8 +180,8 @@ absl::Status submit_campaign(const SlurmOptions& slurm, const Workload& workload
   // Now, so that a database that cannot be written costs no hours of a cluster.
   GD_RETURN_IF_ERROR(common.open_for_writing().status());
   JobFolder folder{.database = fs::absolute(locate_database(common.db).path),
-                   .shards = static_cast<int>(
-                       std::min<size_t>(slurm.shards > 0 ? slurm.shards : kDefaultShards, workload.size()))};
+                   .shards = slurm.shards > 0 ? slurm.shards : kDefaultShards};
+  if (!workload.empty()) folder.shards = std::min<int64_t>(folder.shards, std::ssize(workload));
   GD_RETURN_IF_ERROR(folder.create());
   GD_RETURN_IF_ERROR(folder.write_scripts(workload, tune_options));
 
