@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/gemmdispatch)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  array.cc library.cc module.cc numpy_library.cc product.cc torch_library.cc)
+  array.cc library.cc module.cc numpy_library.cc product.cc shortcut.cc torch_library.cc)
 target_link_libraries(_core PRIVATE gemmdispatch Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 

@@ -30,6 +30,11 @@ class Library {
   virtual nb::object allocate(Device device, std::span<const int64_t> shape, gd_dtype type,
                               Array& array) const = 0;
 
+  // Whether the library may want a derivative of a result of these, or is recording its operators. Either way
+  // it would miss a call of ours.
+  virtual bool is_watching(std::initializer_list<nb::handle> /*operands*/) const { return false; }
+  virtual void will_overwrite(nb::handle /*out*/) const {}
+
   // The context of calls that name none.
   virtual gd_context* context(Device device) = 0;
   virtual void* stream(Device /*device*/) const { return nullptr; }

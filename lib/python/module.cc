@@ -7,6 +7,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "product.h"
+#include "shortcut.h"
 
 namespace gd::python {
 namespace {
@@ -29,7 +30,7 @@ gd_precision precision_of(std::optional<std::string_view> name) {
   invalid("the precision is '" + std::string(*name) + "', not 'acc=f16' or 'tf32'");
 }
 
-// Binds a function that takes matmul's arguments, and ends by calling `finish` on their Product.
+// Binds a function that takes matmul's arguments, and ends by calling `finish` on them.
 template <typename Finish>
 void define_product(nb::class_<Library>& library, const char* name, Finish finish) {
   const auto any = nb::arg().none();
@@ -51,8 +52,7 @@ void define_product(nb::class_<Library>& library, const char* name, Finish finis
                                   activation_of(activation),
                                   precision_of(precision),
                                   context};
-        Product product(self, arguments);
-        return finish(product, plan);
+        return finish(self, arguments, plan);
       },
       any, any, any, any, any, any, any, any, any, any, any, any, any);
 }
@@ -165,10 +165,22 @@ NB_MODULE(_core, module) {
   library.def_static("numpy", make_numpy_library)
       .def_static("torch", make_torch_library)
       .def("linear", linear, any, any, any, any, any, any)
+      .def(
+          "is_watching",
+          [](const Library& self, nb::handle x, nb::handle weight, nb::handle bias) {
+            return self.is_watching({x, weight, bias});
+          },
+          any, any, any)
       .def("takes_in_place", takes_in_place, any)
       .def("pack", pack, any, any, any)
       .def("map", map, any, any)
       .def("reload", &Library::reload);
-  define_product(library, "multiply", [](Product& product, const Plan* plan) { return product.run(plan); });
-  define_product(library, "plan", [](const Product& product, const Plan*) { return product.plan(); });
+  define_product(library, "multiply", [](Library& self, const Arguments& arguments, const Plan* plan) {
+    admit(self, arguments);
+    return Product(self, arguments).run(plan);
+  });
+  define_product(library, "plan", [](Library& self, const Arguments& arguments, const Plan*) {
+    return Product(self, arguments).plan();
+  });
+  module.def("make_shortcut", make_shortcut);
 }

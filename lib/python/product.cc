@@ -49,6 +49,15 @@ bool same_layout(const gd_matrix& x, const gd_matrix& y) {
 
 }  // namespace
 
+void admit(const Library& library, const Arguments& given) {
+  if (library.is_watching({given.a, given.b, given.out, given.bias, given.row_scale, given.column_scale})) {
+    throw Error(
+        "matmul gives no gradients and cannot be traced: call it under torch.no_grad() and outside any "
+        "transform, or use gemmdispatch.torch.linear");
+  }
+  if (!given.out.is_none()) library.will_overwrite(given.out);
+}
+
 Product::Product(Library& library, const Arguments& arguments) : library_(library), arguments_(arguments) {
   read_inputs();
   prepare_result();
@@ -75,7 +84,7 @@ Product::Product(Library& library, const Arguments& arguments) : library_(librar
 
 void Product::read_inputs() {
   library_.read(arguments_.a, "a", false, a_);
-  if (nb::isinstance<Weights>(arguments_.b)) {
+  if (!arguments_.b.type().is(arguments_.a.type()) && nb::isinstance<Weights>(arguments_.b)) {
     b_.assign(nb::cast<const Weights&>(arguments_.b).handle.matrix());
   } else {
     library_.read(arguments_.b, "b", false, b_);

@@ -26,6 +26,9 @@ struct Arguments {
   bool is_layer = false;     // B is one matrix, and of A's type unless it is packed
 };
 
+// Tells the library of a matmul that is about to run, and raises if it must not.
+void admit(const Library& library, const Arguments& arguments);
+
 struct Plan {
   gemmdispatch::Plan handle;
   Device device;

@@ -32,6 +32,18 @@ void run_on_torch_threads(void* pool, int64_t count, void (*task)(void*, int64_t
 
 void* address(nb::handle integer) { return reinterpret_cast<void*>(nb::cast<uintptr_t>(integer)); }
 
+// Without nanobind's handling of arguments, which takes as long as these functions do.
+template <typename... Objects>
+nb::object call(nb::handle function, const Objects&... objects) {
+  const std::array<PyObject*, sizeof...(objects)> arguments{objects.ptr()...};
+  nb::object result =
+      nb::steal(PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr));
+  if (!result.is_valid()) throw nb::python_error();
+  return result;
+}
+
+nb::object interned(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
+
 nb::object tuple_of(std::span<const int64_t> values) {
   nb::object tuple = nb::steal(PyTuple_New(values.size()));
   if (!tuple.is_valid()) throw nb::python_error();
@@ -53,7 +65,11 @@ class TorchLibrary final : public Library {
         empty_on_cuda_(facts.attr("empty_on_cuda")),
         is_neg_(tensor_.attr("is_neg")),
         is_capturing_graph_(facts.attr("is_capturing_graph")),
-        allows_tf32_(facts.attr("allows_tf32")) {
+        allows_tf32_(facts.attr("allows_tf32")),
+        is_grad_enabled_(facts.attr("is_grad_enabled")),
+        forward_ad_(facts.attr("forward_ad")),
+        watchers_(facts.attr("WATCHERS")),
+        increment_versions_(facts.attr("increment_versions")) {
     if (exchange_.major_version != 1) throw Error("this PyTorch has a DLPack version other than 1");
   }
 
@@ -64,7 +80,7 @@ class TorchLibrary final : public Library {
                         ", not a plain tensor");
     }
     describe(object, name, array);
-    if (is_neg_(object).is(Py_True)) throw Unsupported(std::string(name) + " is a lazily negated view");
+    if (call(is_neg_, object).is(Py_True)) throw Unsupported(std::string(name) + " is a lazily negated view");
   }
 
   gd_dtype type_of(nb::handle dtype) const override {
@@ -83,10 +99,26 @@ class TorchLibrary final : public Library {
     }
     const nb::object sizes = tuple_of(shape), steps = tuple_of({strides.data(), shape.size()});
     const nb::object dtype = dtypes_[static_cast<int>(type)];
-    nb::object result = device.is_cpu() ? empty_on_cpu_(sizes, steps, dtype)
+    nb::object result = device.is_cpu() ? call(empty_on_cpu_, sizes, steps, dtype)
                                         : empty_on_cuda_(sizes, steps, dtype, device.cuda_index);
     describe(result, "the result", array);
     return result;
+  }
+
+  bool is_watching(std::initializer_list<nb::handle> operands) const override {
+    const auto requires_grad = [&](nb::handle operand) {
+      return is_tensor(operand) && nb::getattr(operand, requires_grad_).is(Py_True);
+    };
+    if (call(is_grad_enabled_).is(Py_True) && std::ranges::any_of(operands, requires_grad)) return true;
+    for (const nb::handle watcher : watchers_) {
+      if (PyObject_IsTrue(call(watcher).ptr()) != 0) return true;
+    }
+    return PyLong_AsLong(nb::getattr(forward_ad_, current_level_).ptr()) >= 0;
+  }
+
+  // So that a backward pass which saved it objects.
+  void will_overwrite(nb::handle out) const override {
+    if (is_tensor(out)) call(increment_versions_, nb::make_tuple(out));
   }
 
   gd_context* context(Device device) override {
@@ -108,6 +140,11 @@ class TorchLibrary final : public Library {
   bool allows_tf32() const override { return allows_tf32_().is(Py_True); }
 
  private:
+  bool is_tensor(nb::handle object) const {
+    return !object.is_none() &&
+           PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(tensor_.ptr()));
+  }
+
   void describe(nb::handle object, const char* name, Array& array) const {
     nb::dlpack::dltensor tensor;
     if (exchange_.describe(object.ptr(), &tensor) != 0) {
@@ -124,6 +161,10 @@ class TorchLibrary final : public Library {
   nb::object tensor_, parameter_;
   nb::tuple dtypes_;
   nb::object empty_on_cpu_, empty_on_cuda_, is_neg_, is_capturing_graph_, allows_tf32_;
+  nb::object is_grad_enabled_, forward_ad_;
+  nb::tuple watchers_;
+  nb::object increment_versions_;
+  nb::object requires_grad_ = interned("requires_grad"), current_level_ = interned("_current_level");
 };
 
 }  // namespace

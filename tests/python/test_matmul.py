@@ -1,4 +1,6 @@
+import inspect
 import itertools
+import pickle
 import sys
 import threading
 import tracemalloc
@@ -185,3 +187,13 @@ def test_keeps_no_references(random):
     result = gd.matmul(a, a, bias=a[0])
     gd.matmul(a[::-1], a, a)
     assert (sys.getrefcount(a), sys.getrefcount(result)) == (before, before)
+
+
+def test_the_built_in_shortcut_looks_like_the_function():
+    parameters = inspect.signature(gd.matmul).parameters
+    assert list(parameters)[:4] == ["a", "b", "out", "dtype"]
+    assert parameters["alpha"].default == 1
+    assert "numpy.matmul" in gd.matmul.__doc__
+    assert pickle.loads(pickle.dumps(gd.matmul)) is gd.matmul
+    with pytest.raises(TypeError, match="missing 1 required positional argument"):
+        gd.matmul(np.ones(2))

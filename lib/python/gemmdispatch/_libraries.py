@@ -23,10 +23,6 @@ class Library(ABC):
         _in_use.append(core)
 
     @abstractmethod
-    def admit(self, out: Array | None, *inputs: object) -> None:
-        """Is told of a call before it runs, and raises if it must not."""
-
-    @abstractmethod
     def as_array(self, value: object) -> Array:
         """Copies only what is no array yet."""
 
@@ -47,9 +43,6 @@ class Library(ABC):
 class _NumPy(Library):
     float32 = np.float32
 
-    def admit(self, out: Array | None, *inputs: object) -> None:
-        pass
-
     def as_array(self, value: Any) -> Array:
         is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
         return np.from_dlpack(value) if is_foreign else np.asarray(value)
@@ -69,6 +62,7 @@ class _NumPy(Library):
 
 NUMPY = _NumPy(_core.Library.numpy())
 _by_type: dict[type, Library] = {}
+cores_by_type: dict[type, _core.Library] = {}
 
 
 def library_of(array: object) -> Library:
@@ -80,6 +74,7 @@ def library_of(array: object) -> Library:
 
             library = TORCH
         _by_type[type(array)] = library
+        cores_by_type[type(array)] = library.core
     return library
 
 

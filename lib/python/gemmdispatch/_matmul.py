@@ -1,18 +1,29 @@
 """matmul, plans and packed weights."""
 
+import inspect
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from ._core import Context, UnsupportedError, Weights
-from ._libraries import NUMPY, Array, DType, Library, library_of
+from ._core import Context, UnsupportedError, Weights, make_shortcut
+from ._libraries import NUMPY, Array, DType, Library, cores_by_type, library_of
 
 Activation: TypeAlias = Literal["relu", "silu", "gelu", "gelu_tanh"]
 Precision: TypeAlias = Literal["acc=f16", "tf32"]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _with_shortcut(general: _Function) -> _Function:
+    """Puts the built-in function of shortcut.cc in its place, with its signature and documentation."""
+    parameters = inspect.signature(general).parameters.values()
+    signature = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return make_shortcut(general, cores_by_type, f"matmul{signature}\n--\n\n{inspect.getdoc(general)}")
+
+
+@_with_shortcut
 def matmul(
     a: Array,
     b: Array | Weights,
@@ -34,10 +45,7 @@ def matmul(
     Shapes, broadcasting and result types are those of `numpy.matmul`. The result is a tensor if `a` is
     PyTorch's, and otherwise a NumPy array. The scales are for 8-bit operands.
     """
-    library: Library = NUMPY
-    if type(a) is not np.ndarray:
-        library = library_of(a)
-        library.admit(out, a, b, bias, row_scale, column_scale)
+    library = library_of(a)
     try:
         return library.core.multiply(
             a, b, out, dtype, alpha, beta, bias, activation, row_scale, column_scale, precision, context, None
@@ -146,7 +154,6 @@ class Plan:
     ) -> Array:
         dtype, beta, activation, precision, context = self._fixed
         library, plan = self._library, self._plan
-        library.admit(out, a, b, bias, row_scale, column_scale)
         return library.core.multiply(
             a, b, out, dtype, alpha, beta, bias, activation, row_scale, column_scale, precision, context, plan
         )

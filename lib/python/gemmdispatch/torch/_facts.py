@@ -19,6 +19,16 @@ EXCHANGE = torch.Tensor.__dlpack_c_exchange_api__
 PARALLEL_FOR = _address_of("torch_parallel_for")
 THREAD_COUNT = _address_of("torch_get_num_threads")
 
+is_grad_enabled = torch.is_grad_enabled
+forward_ad = torch.autograd.forward_ad
+# Each is true while PyTorch transforms or records its operators.
+WATCHERS = (
+    torch._C._are_functorch_transforms_active,
+    torch._C._is_tracing,
+    torch._C._len_torch_dispatch_stack,
+)
+increment_versions = torch._C._increment_version
+
 # In the order of gd_dtype.
 DTYPES = (
     torch.float32,

@@ -8,12 +8,13 @@ from weakref import WeakValueDictionary
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch._C import _is_any_autocast_enabled
+from torch._C import _are_functorch_transforms_active, _is_any_autocast_enabled
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from .._core import UnsupportedError
 from .._matmul import Activation, pack
-from ._library import PLAIN_TYPES, TORCH, is_differentiated, is_traced
+from ._library import PLAIN_TYPES, TORCH
 
 ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
     None: lambda x: x,
@@ -24,6 +25,7 @@ ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
 }
 
 _kernel = TORCH.core.linear
+_is_watching = TORCH.core.is_watching
 
 
 class Frozen:
@@ -70,7 +72,7 @@ def forward(
         if _belongs_in_graph(x, weight, bias):
             key = None if frozen is None else frozen.key
             return torch.ops.gemmdispatch.linear(x, weight, bias, activation, accumulate_f16, transpose, key)
-    elif not (is_differentiated(x, weight, bias) or _is_any_autocast_enabled() or is_traced()):
+    elif not (_is_watching(x, weight, bias) or _is_any_autocast_enabled()):
         operand = weight if frozen is None else frozen.weights
         try:
             return _kernel(x, operand, bias, activation, accumulate_f16, transpose)
@@ -83,12 +85,19 @@ def _stock(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | Non
     return ACTIVATIONS[activation](F.linear(x, weight if transpose else weight.t(), bias))
 
 
+def _is_differentiated(*operands: Tensor | None) -> bool:
+    """The part of `_is_watching` about derivatives, in Python so that torch.compile can guard on it."""
+    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in operands):
+        return True
+    return forward_ad._current_level >= 0 or _are_functorch_transforms_active()
+
+
 def _belongs_in_graph(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     # An exported program must run without Python, and so without our operator.
     return (
         not torch.compiler._is_exporting_flag  # in 2.11, is_exporting() is true of any compilation
         and all(each is None or type(each) in PLAIN_TYPES for each in (x, weight, bias))
-        and not is_differentiated(x, weight, bias)
+        and not _is_differentiated(x, weight, bias)
         and not torch.is_autocast_enabled(x.device.type)
     )
 
