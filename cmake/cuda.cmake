@@ -1,9 +1,13 @@
 # Finds the CUDA Toolkit. Without one, everything else still builds.
 
-if(NOT DEFINED GEMMDISPATCH_CUDA OR GEMMDISPATCH_CUDA)
+# Enabling the language fixes the compiler and architectures of a parent project too, so that has to ask.
+if(NOT DEFINED GEMMDISPATCH_CUDA AND PROJECT_IS_TOP_LEVEL)
   find_package(CUDAToolkit 13 QUIET)
+  set(found ${CUDAToolkit_FOUND})
+else()
+  set(found OFF)
 endif()
-option(GEMMDISPATCH_CUDA "Build the CUDA back end (needs CUDA 13)" ${CUDAToolkit_FOUND})
+option(GEMMDISPATCH_CUDA "Build the CUDA back end (needs CUDA 13)" ${found})
 if(NOT GEMMDISPATCH_CUDA)
   return()
 endif()

@@ -22,6 +22,24 @@ function(gd_library name)
   target_link_libraries(${name} PUBLIC ${arg_DEPS})
 endfunction()
 
+# gd_public(TARGET NAME): a library that users link, as gemmdispatch::NAME, whether it is installed or not.
+function(gd_public target name)
+  add_library(gemmdispatch::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endfunction()
+
+# gd_modules(VARIABLE): those of the modules that the library and gemmdb open which this build has.
+function(gd_modules variable)
+  set(modules "")
+  foreach(module gemmdispatch_cuda gemmdispatch_opencl gemmdb_plot)
+    if(TARGET ${module})
+      list(APPEND modules ${module})
+    endif()
+  endforeach()
+  set(${variable} ${modules} PARENT_SCOPE)
+endfunction()
+
 # gd_test(NAME SOURCES file... DEPS target...): one GoogleTest program, and one CTest entry.
 function(gd_test name)
   cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
@@ -60,6 +78,7 @@ set(gd_debian_ZLIB zlib1g-dev)
 macro(gd_require package)
   find_package(${package} ${ARGN})
   if(NOT ${package}_FOUND)
-    message(FATAL_ERROR "gemmdispatch needs ${package}. On Debian or Ubuntu:\n  apt install ${gd_debian_${package}}")
+    message(FATAL_ERROR "gemmdispatch needs ${package}. On Debian or Ubuntu:\n  apt install ${gd_debian_${package}}\n"
+      "docs/installing.md lists all that each part needs.")
   endif()
 endmacro()

@@ -10,3 +10,4 @@ target_link_libraries(gemmdispatch_blas PRIVATE Threads::Threads ${CMAKE_DL_LIBS
 target_link_options(gemmdispatch_blas PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(gemmdispatch_blas PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 add_dependencies(gemmdispatch_blas gemmdispatch)
+gd_public(gemmdispatch_blas blas)

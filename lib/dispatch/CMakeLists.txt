@@ -19,7 +19,7 @@ target_link_options(gemmdispatch PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(gemmdispatch PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  INSTALL_RPATH $ORIGIN
+  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON
   BUILD_WITH_INSTALL_RPATH ON  # else CMake pads the run path with an empty entry: the working folder
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
@@ -28,13 +28,8 @@ add_library(gemmdispatch_static STATIC)
 foreach(part gd_runtime gd_dispatch gd_cpu gd_store gd_core)
   target_sources(gemmdispatch_static PRIVATE $<TARGET_OBJECTS:${part}>)
 endforeach()
-target_link_libraries(gemmdispatch_static PRIVATE gd_dispatch)
+target_link_libraries(gemmdispatch_static PRIVATE $<BUILD_INTERFACE:gd_dispatch>)
 set_target_properties(gemmdispatch_static PROPERTIES OUTPUT_NAME gemmdispatch LINKER_LANGUAGE CXX)
 
-foreach(library gemmdispatch gemmdispatch_static)
-  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-endforeach()
-
-include(GNUInstallDirs)
-install(TARGETS gemmdispatch gemmdispatch_static)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gemmdispatch TYPE INCLUDE)
+gd_public(gemmdispatch gemmdispatch)
+gd_public(gemmdispatch_static static)

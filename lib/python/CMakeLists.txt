@@ -11,11 +11,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
 target_link_libraries(_core PRIVATE gemmdispatch Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 
-foreach(module gemmdispatch_cuda gemmdispatch_opencl gemmdb_plot)
-  if(TARGET ${module})
-    list(APPEND modules ${module})
-  endif()
-endforeach()
+gd_modules(modules)
 add_dependencies(_core gemmdb ${modules})
 
 # Links, so that an edit needs no build.
@@ -32,6 +28,7 @@ if(SKBUILD)
   # A wheel cannot hold links, so the library goes in under the name that the loader asks for.
   install(PROGRAMS $<TARGET_FILE:gemmdispatch> RENAME $<TARGET_SONAME_FILE_NAME:gemmdispatch>
     DESTINATION gemmdispatch/lib COMPONENT wheel)
+  install(TARGETS gemmdispatch_blas DESTINATION gemmdispatch/lib COMPONENT wheel)
   install(TARGETS gemmdb DESTINATION gemmdispatch/bin COMPONENT wheel)
   set_target_properties(gemmdb PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
   foreach(module IN LISTS modules)

@@ -24,6 +24,3 @@ target_compile_options(gd_opencl PRIVATE -O1)
 add_library(gemmdispatch_opencl MODULE module.cc)
 target_link_libraries(gemmdispatch_opencl PRIVATE gd_opencl)
 target_link_options(gemmdispatch_opencl PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-
-include(GNUInstallDirs)
-install(TARGETS gemmdispatch_opencl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -22,6 +23,9 @@ _WRONG_USAGE = 2
 
 def main() -> NoReturn:
     """The `gemmdb` command."""
+    # Python ignores these, and the programs of `gemmdb run` would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
     os.execv(_PROGRAM, ["gemmdb", *sys.argv[1:]])
 
 

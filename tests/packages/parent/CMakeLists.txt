@@ -1,0 +1,37 @@
+# A user's project that builds gemmdispatch as a part of itself, from SOURCE or from REPOSITORY at COMMIT, and
+# fails if that changes any of its own settings.
+cmake_minimum_required(VERSION 3.22)
+project(parent C CXX)
+enable_testing()
+include(FetchContent)
+
+function(list_settings variable)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX "^(CMAKE_|CPACK_|BUILD_|PROJECT_)")
+  # What any find_package(Threads) or regular expression leaves.
+  list(FILTER names EXCLUDE REGEX "^CMAKE_(HAVE_LIBC_PTHREAD|MATCH_|CURRENT_FUNCTION)")
+  foreach(name IN LISTS names)
+    list(APPEND settings "${name}=${${name}}")
+  endforeach()
+  foreach(name COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+    get_directory_property(value ${name})
+    list(APPEND settings "${name}=${value}")
+  endforeach()
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  set(${variable} ${settings} ${languages} PARENT_SCOPE)
+endfunction()
+
+list_settings(before)
+if(SOURCE)
+  add_subdirectory(${SOURCE} gemmdispatch)
+else()
+  FetchContent_Declare(gemmdispatch GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${COMMIT})
+  FetchContent_MakeAvailable(gemmdispatch)
+endif()
+list_settings(changed)
+list(REMOVE_ITEM changed ${before})
+if(changed)
+  message(FATAL_ERROR "gemmdispatch changed its parent: ${changed}")
+endif()
+
+include(../programs.cmake)

@@ -1,0 +1,6 @@
+add_executable(shared ${EXAMPLES}/minimal.c)
+target_link_libraries(shared PRIVATE gemmdispatch::gemmdispatch)
+add_executable(static ${EXAMPLES}/minimal.c)
+target_link_libraries(static PRIVATE gemmdispatch::static)
+add_executable(blas ${EXAMPLES}/blas.c)
+target_link_libraries(blas PRIVATE gemmdispatch::blas)
