@@ -29,6 +29,7 @@ class Campaign {
   absl::Status run(std::vector<TuningOutcome>& outcomes) {
     total_ = outcomes.size();
     GD_RETURN_IF_ERROR(listener_.start(resume(outcomes)));
+    journal_.create();
     if (!options_.even && queue_.size() > 1 && std::isfinite(options_.budget_ms)) survey();
 
     std::vector<Claim> open(queue_.size() + 1, {0, 0});  // the sums from each place to the end

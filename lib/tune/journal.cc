@@ -12,6 +12,7 @@
 namespace gd {
 namespace {
 
+constexpr char kSuffix[] = ".campaign-";
 // Ends a line that was written whole.
 constexpr char kEnd[] = ";";
 
@@ -22,7 +23,7 @@ bool read_figure(const std::string& text, double& value) {
 }  // namespace
 
 Journal::Journal(const std::string& database, std::string_view identity)
-    : path_(absl::StrCat(database, ".campaign-", absl::Hex(stable_hash(identity), absl::kZeroPad16))) {
+    : path_(absl::StrCat(database, kSuffix, absl::Hex(stable_hash(identity), absl::kZeroPad16))) {
   std::ifstream file(path_);
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ');
@@ -35,6 +36,8 @@ Journal::Journal(const std::string& database, std::string_view identity)
       standings_[words[1]] = standing;
   }
 }
+
+void Journal::create() const { const std::ofstream file(path_, std::ios::app); }
 
 void Journal::add_standing(const std::string& problem, const Standing& standing, double spent_ms) {
   standings_[problem] = standing;
@@ -58,6 +61,15 @@ void Journal::discard() {
   standings_.clear();
   tuned_.clear();
   spent_ms_ = 0;
+}
+
+bool has_unfinished_campaign(const std::string& database) {
+  const std::filesystem::path prefix = std::filesystem::absolute(database + kSuffix);
+  std::error_code unlisted;
+  for (const auto& entry : std::filesystem::directory_iterator(prefix.parent_path(), unlisted)) {
+    if (entry.path().native().starts_with(prefix.native())) return true;
+  }
+  return false;
 }
 
 }  // namespace gd

@@ -21,6 +21,8 @@ class Journal {
   const std::map<std::string, bool>& tuned() const { return tuned_; }  // true if the machine was busy
   double spent_ms() const { return spent_ms_; }
 
+  // So that a campaign that dies before its first result is known to be unfinished too.
+  void create() const;
   void add_standing(const std::string& problem, const Standing& standing, double spent_ms);
   void add_tuned(const std::string& problem, bool busy, double spent_ms);
   // Deletes the file.
@@ -34,5 +36,8 @@ class Journal {
   std::map<std::string, bool> tuned_;
   double spent_ms_ = 0;
 };
+
+// Whether any campaign has left its journal beside this database.
+bool has_unfinished_campaign(const std::string& database);
 
 }  // namespace gd

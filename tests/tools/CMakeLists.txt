@@ -10,7 +10,7 @@ gd_require(nlohmann_json)
 gd_test(gemmdb_test
   SOURCES analysis_test.cc campaign_test.cc
           deploy_test.cc formats_test.cc import_test.cc query_test.cc report_test.cc tune_test.cc
-  DEPS gd_dispatch gd_test_command nlohmann_json::nlohmann_json)
+  DEPS gd_dispatch gd_tune gd_test_command nlohmann_json::nlohmann_json)
 
 add_library(gd_fake_blas MODULE fake_blas.c)
 set_target_properties(gd_fake_blas PROPERTIES

@@ -1,9 +1,13 @@
 // verify, merge, diff and the exports of winners, from the command line.
+#include <csignal>
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "dispatch/backends.h"
 #include "store/winner_table.h"
 #include "tools/gemmdb_test.h"
+#include "tune/journal.h"
 
 namespace gd {
 namespace {
@@ -98,6 +102,16 @@ TEST_F(Deploy, MergeKeepsWhatShardsFinishedAndNamesTheRest) {
   EXPECT_EQ(table_of("gemm.db"), read("a.csv"));
   EXPECT_EQ(json({"merge", "gemm.shard-1-of-3.db", "gemm.db"})["shards_not_named"],
             nlohmann::json::array({"gemm.shard-2-of-3.db", "gemm.shard-3-of-3.db"}));
+}
+
+TEST_F(Deploy, MergeNamesAShardThatWasKilledBeforeItsFirstResult) {
+  const RunningCommand shard =
+      start("gemmdb", {"tune", "256,256,256,1,f32", "--shard", "1/1", "--budget", "1m"});
+  for (int ms = 0; ms < 20000 && !has_unfinished_campaign(path("gemm.shard-1-of-1.db")); ++ms)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  kill(shard.process, SIGKILL);
+  EXPECT_EQ(finish(shard).exit_code, 128 + SIGKILL);
+  EXPECT_TRUE(fails({"merge", "gemm.shard-1-of-1.db"}, 1, "shard 1 of 1 is unfinished"));
 }
 
 TEST_F(Deploy, VerifyTimesWinnersListsStaleOnesAndNeverPredictsARowFromItself) {

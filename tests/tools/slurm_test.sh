@@ -15,7 +15,7 @@ await() {
   fail "gave up waiting for: $*"
 }
 winners_in() { "$gemmdb" export --format csv --db "$1" 2>/dev/null | grep -c ,gemmdb, || true; }
-has_a_winner() { (($(winners_in "$1") > 0)); }
+has_tuned_one() { grep -Eqs "tuned|busy" "$1".campaign-*; }
 is_pending() { [[ $(squeue --noheader --jobs="$1" --format=%T) == PENDING ]]; }
 queue_is_empty() { [[ -z $(squeue --noheader) ]]; }
 
@@ -24,14 +24,14 @@ work="$SLURM_HOME/it's \$(touch oops) %j \"work\""
 database=$'my\n#SBATCH --hold\n`touch oops`.db'
 mkdir "$work"
 cd "$work"
-for size in 8 12 16 20 24 28 32 36 40; do echo "$size,$size,$size"; done >shapes.csv
+for size in {72..136..8}; do echo "$size,$size,$size"; done >shapes.csv
 
 if "$gemmdb" tune shapes.csv --dtype f32 --db "$database" --slurm --sbatch --partition=absent 2>errors; then
   fail "a refused submission succeeded"
 fi
 grep -q "invalid partition" errors || fail "sbatch's reason was lost: $(<errors)"
 
-"$gemmdb" tune shapes.csv --dtype f32 --db "$database" --threads 1 --budget 1.5s --json \
+"$gemmdb" tune shapes.csv --dtype f32 --db "$database" --threads 1 --budget 2s --json \
   --slurm --shards 3 --sbatch "--partition=all --hold" >submitted.json
 rm shapes.csv
 array=$(jq -r .array_job submitted.json)
@@ -41,13 +41,14 @@ scontrol show job "$array" | grep -E "OverSubscribe=NO" >/dev/null || fail "the 
 
 scancel "${array}_2"
 scontrol release "$array" "$merge" 2>/dev/null || true # it complains of the cancelled shard
-await has_a_winner "$folder/gemm.shard-1-of-3.db"
+await has_tuned_one "$folder/gemm.shard-1-of-3.db"
 scontrol requeue "${array}_1"
 await is_pending "${array}_1"
 scontrol update JobId="${array}_1" StartTime=now
 await queue_is_empty
 
 grep -q REQUEUE "$folder/shard-1.log" || fail "the first shard was not interrupted"
+grep -q "Going on with an unfinished campaign" "$folder/shard-1.log" || fail "the requeued shard began again"
 [[ $(winners_in "$database") == 6 ]] || fail "two shards of three problems gave $(winners_in "$database") winners"
 "$gemmdb" export --format csv --db "$database" | grep -c ',1,gemmdb,' | grep -qx 6 || fail "--threads was lost"
 grep -q "shard 2 of 3 is missing" "$folder/merge.log" || fail "the merge did not name the cancelled shard"

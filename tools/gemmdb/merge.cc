@@ -12,6 +12,7 @@
 #include "core/status.h"
 #include "json.h"
 #include "report/text_table.h"
+#include "tune/journal.h"
 #include "tune/shard.h"
 
 namespace gd {
@@ -40,6 +41,8 @@ absl::StatusOr<Inputs> inspect(const std::vector<std::string>& paths) {
     if (!status.ok()) {
       inputs.faults.push_back(
           absl::StrFormat("shard %d of %d is missing: %s", index, count, status.message()));
+    } else if (has_unfinished_campaign(path)) {
+      inputs.faults.push_back(absl::StrFormat("shard %d of %d is unfinished: %s", index, count, path));
     }
   }
   for (const auto& [campaign, named] : campaigns) {
