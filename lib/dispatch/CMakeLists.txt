@@ -2,7 +2,7 @@ gd_embed(tables ${PROJECT_SOURCE_DIR}/db/tables/*.csv)
 configure_file(shipped.cc.in shipped.cc @ONLY)
 
 gd_library(gd_dispatch
-  SOURCES backends.cc record_file.cc choose.cc neighbours.cc ${CMAKE_CURRENT_BINARY_DIR}/shipped.cc
+  SOURCES backends.cc record_file.cc choose.cc neighbours.cc predictor.cc ${CMAKE_CURRENT_BINARY_DIR}/shipped.cc
   DEPS gd_core gd_cpu gd_store ${CMAKE_DL_LIBS})
 
 # The public interface. The tools use gd_dispatch alone.

@@ -5,9 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "core/status.h"
-#include "dispatch/neighbours.h"
+#include "dispatch/predictor.h"
 #include "store/winner_table.h"
 
 namespace gd {
@@ -121,63 +120,35 @@ class Chooser::Search {
     take(row, *std::move(config), source, std::move(reason));
   }
 
-  // Ranks the neighbours' configs and the default by the cost model.
+  // Takes the neighbours' best suggestion, if it is expected to beat the default.
   absl::Status predict(std::string_view left_out = {}) {
     GD_ASSIGN_OR_RETURN(choice_.config, engine_->default_config(problem_, strides_));
-    choice_.reason = "no usable result is near";
-    const std::vector<Neighbour> neighbours = chooser_.neighbours().nearest(problem_, left_out);
-    if (neighbours.empty()) return absl::OkStatus();
+    auto [suggestions, confirmation] =
+        chooser_.predictor().predict(problem_, strides_, choice_.config, left_out);
+    Suggestion* best = nullptr;
+    for (Suggestion& suggestion : suggestions) {
+      if (suggestion.gain > (best == nullptr ? 0 : best->gain)) best = &suggestion;
+    }
+    for (const Suggestion& other : suggestions) {
+      if (&other == best) continue;
+      pass_over(*other.winner,
+                other.fit.ok() ? absl::StrCat("expected to reach ", std::lround(100 * std::exp(other.gain)),
+                                              "% of the default's speed here")
+                               : std::string(other.fit.message()));
+    }
 
-    struct Ranked {
-      const Winner* row;
-      Config config;
-      double ms;
-    };
-    std::vector<Ranked> ranked = {
-        {nullptr, choice_.config, engine_->estimate_ms(problem_, strides_, choice_.config)}};
-    for (const auto& [row, distance] : neighbours) {
-      absl::StatusOr<Config> config = runnable_config(*row);
-      if (!config.ok()) {
-        pass_over(*row, std::string(config.status().message()));
-        continue;
-      }
-      const double ms = engine_->estimate_ms(problem_, strides_, *config) *
-                        std::pow(model_error(*row, *config), 1 / (1 + distance));
-      ranked.push_back({row, *std::move(config), ms});
-    }
-    auto best = std::min_element(ranked.begin(), ranked.end(),
-                                 [](const Ranked& x, const Ranked& y) { return x.ms < y.ms; });
-    // A neighbour that was won by this very config confirms it, and has not lost to it.
-    const auto agrees = [&](const Ranked& other) {
-      return other.row != nullptr && other.config == best->config;
-    };
-    if (const auto nearest = std::find_if(ranked.begin(), ranked.end(), agrees); nearest != ranked.end())
-      best = nearest;
-    for (const Ranked& other : ranked) {
-      if (other.row == nullptr || agrees(other)) continue;
-      pass_over(*other.row, absl::StrFormat("estimated at %.3g ms against %.3g ms", other.ms, best->ms));
-    }
-    if (best->row != nullptr) {
-      take(*best->row, best->config, Source::kPredicted, "the winner of its neighbour " + best->row->problem);
-    } else if (ranked.size() > 1) {
-      choice_.reason = "the cost model prefers it to its neighbours' winners";
+    if (best != nullptr) {
+      take(*best->winner, std::move(best->config), Source::kPredicted,
+           "after the winner of its neighbour " + best->winner->problem);
+    } else if (confirmation != nullptr && confirmation->config == to_string(choice_.config)) {
+      take(*confirmation, choice_.config, Source::kPredicted,
+           "the winner of its neighbour " + confirmation->problem);
+    } else {
+      choice_.reason = suggestions.empty() && confirmation == nullptr
+                           ? "no usable result is near"
+                           : "no neighbour's winner is expected to beat it";
     }
     return absl::OkStatus();
-  }
-
-  // The default is the cost model's own favourite, so the bare model would never let a neighbour win.
-  // This is the factor by which it misjudged the row's config against the default on the row's problem.
-  double model_error(const Winner& row, const Config& config) const {
-    const absl::StatusOr<Problem> problem = parse_problem(row.problem);
-    if (!problem.ok()) return 1;
-    const Strides strides = dense_strides(*problem);
-    const absl::StatusOr<Config> untuned = engine_->default_config(*problem, strides);
-    if (!untuned.ok() || *untuned == config || !engine_->check(*problem, strides, config).ok()) return 1;
-    const double modelled =
-        engine_->estimate_ms(*problem, strides, config) / engine_->estimate_ms(*problem, strides, *untuned);
-    const double measured = row.default_ms > 0 ? row.time_ms / row.default_ms : 1;
-    const double error = measured / modelled;
-    return error > 0 ? std::clamp(error, 0.25, 4.0) : 1;  // an edited row may hold any time, or NaN
   }
 
   const Chooser& chooser_;
@@ -217,6 +188,11 @@ absl::StatusOr<Choice> Chooser::choose_as_if_unseen(const Problem& problem, cons
 const std::vector<DeviceWinners>& Chooser::shipped() const {
   std::call_once(shipped_once_, [this] {
     for (const ShippedTable& table : tables_) {
+      // A table is of one family, so its first row spares other families' devices the rest.
+      const std::string_view head = table.text.substr(0, table.text.find('\n', table.text.find('\n') + 1));
+      if (const auto first = parse_winner_table(head, table.name, same_family(device_));
+          first.ok() && first->empty())
+        continue;
       // A test parses every table, and a GEMM can do without one, so a failure is not passed on.
       auto devices = parse_winner_table(table.text, table.name, same_family(device_));
       if (devices.ok()) std::move(devices->begin(), devices->end(), std::back_inserter(shipped_));
@@ -225,20 +201,24 @@ const std::vector<DeviceWinners>& Chooser::shipped() const {
   return shipped_;
 }
 
-const NeighbourIndex& Chooser::neighbours() const {
-  std::call_once(neighbours_once_, [this] {
-    auto index = std::make_unique<NeighbourIndex>(engine_->threads());
+const Predictor& Chooser::predictor() const {
+  std::call_once(predictor_once_, [this] {
+    std::vector<Landmark> landmarks;
     const DeviceFilter related = same_family(device_);
     const auto add = [&](const std::vector<DeviceWinners>& devices, float handicap) {
       for (const auto& [device, winners] : devices) {
-        if (related(device)) index->add(winners, handicap + (device == device_ ? 0 : kOtherDeviceHandicap));
+        if (!related(device)) continue;
+        const float total = handicap + (device == device_ ? 0 : kOtherDeviceHandicap);
+        for (const Winner& row : winners) {
+          if (row.source == kOwnTuner) landmarks.push_back({&row, total});
+        }
       }
     };
     add(stored_, 0);
     add(shipped(), kShippedHandicap);
-    neighbours_ = std::move(index);
+    predictor_ = std::make_unique<Predictor>(*engine_, std::move(landmarks));
   });
-  return *neighbours_;
+  return *predictor_;
 }
 
 }  // namespace gd

@@ -16,7 +16,7 @@
 
 namespace gd {
 
-class NeighbourIndex;
+class Predictor;
 
 // In order of preference.
 enum class Source : uint8_t { kMeasured, kImported, kPredicted, kDefault };
@@ -70,7 +70,7 @@ class Chooser {
 
   // Both are built on first use, since a measured row needs neither.
   const std::vector<DeviceWinners>& shipped() const;
-  const NeighbourIndex& neighbours() const;
+  const Predictor& predictor() const;
 
   const Engine* engine_ = nullptr;
   Device device_;
@@ -79,8 +79,8 @@ class Chooser {
 
   mutable std::once_flag shipped_once_;
   mutable std::vector<DeviceWinners> shipped_;
-  mutable std::once_flag neighbours_once_;
-  mutable std::unique_ptr<const NeighbourIndex> neighbours_;
+  mutable std::once_flag predictor_once_;
+  mutable std::unique_ptr<const Predictor> predictor_;
 };
 
 }  // namespace gd

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-
-#include "core/measurement.h"
+#include <numeric>
 
 namespace gd {
 namespace {
@@ -15,10 +14,8 @@ constexpr float kThreadDoubling = 0.5F;
 
 float doublings(int64_t count) { return std::log2(static_cast<float>(std::max<int64_t>(count, 1))); }
 
-// Precision is among these so that a loose kernel never serves a caller who did not ask for one.
-bool same_kernels(const Problem& x, const Problem& y) {
-  return x.a_type == y.a_type && x.b_type == y.b_type && x.out_type == y.out_type && x.trans_a == y.trans_a &&
-         x.trans_b == y.trans_b && x.packed == y.packed && x.precision == y.precision;
+float volume_of(const std::array<float, 4>& position) {
+  return std::reduce(position.begin(), position.end());
 }
 
 bool same_words(Problem x, const Problem& y) {
@@ -44,14 +41,17 @@ bool consume_sizes(std::string_view& text, std::array<float, 4>& log_sizes) {
 
 }  // namespace
 
-void NeighbourIndex::add(const std::vector<Winner>& winners, float handicap) {
-  for (const Winner& winner : winners) {
-    Point point{.handicap = handicap, .winner = &winner};
+// A GPU's tensor cores take both 16-bit floats alike, while a CPU has other instructions for each.
+NeighbourIndex::NeighbourIndex(const Engine& engine, std::span<const Landmark> landmarks)
+    : halves_alike_(engine.device().backend == "cuda") {
+  const float threads = doublings(engine.threads());
+  for (size_t index = 0; index < landmarks.size(); ++index) {
+    Point point{.landmark = landmarks[index], .index = index};
+    const Winner& winner = *point.landmark.winner;
     std::string_view words = winner.problem;
-    if (winner.source != kOwnTuner || !consume_sizes(words, point.log_sizes)) continue;
-    if (winner.threads != threads_) {
-      point.handicap += kThreadDoubling * std::abs(doublings(winner.threads) - doublings(threads_));
-    }
+    if (!consume_sizes(words, point.position)) continue;
+    point.volume = volume_of(point.position);
+    point.landmark.handicap += kThreadDoubling * std::abs(doublings(winner.threads) - threads);
     Group& group = groups_[words];
     if (!group.example) {
       if (const absl::StatusOr<Problem> problem = parse_problem(winner.problem); problem.ok())
@@ -59,26 +59,46 @@ void NeighbourIndex::add(const std::vector<Winner>& winners, float handicap) {
     }
     group.points.push_back(point);
   }
+  for (auto& [words, group] : groups_) std::ranges::sort(group.points, {}, &Point::volume);
+}
+
+// Precision is among these so that a loose kernel never serves a caller who did not ask for one.
+bool NeighbourIndex::same_kernels(const Problem& x, const Problem& y) const {
+  const auto kind = [&](DType type) { return halves_alike_ && type == DType::kBF16 ? DType::kF16 : type; };
+  return kind(x.a_type) == kind(y.a_type) && kind(x.b_type) == kind(y.b_type) &&
+         kind(x.out_type) == kind(y.out_type) && x.trans_a == y.trans_a && x.trans_b == y.trans_b &&
+         x.packed == y.packed && x.precision == y.precision;
 }
 
 std::vector<Neighbour> NeighbourIndex::nearest(const Problem& problem, std::string_view left_out) const {
-  const std::array<float, 4> log_sizes = {doublings(problem.m), doublings(problem.n), doublings(problem.k),
-                                          doublings(problem.batch)};
+  const Position position = {doublings(problem.m), doublings(problem.n), doublings(problem.k),
+                             doublings(problem.batch)};
+  const float volume = volume_of(position);
   std::vector<Neighbour> near;
+  near.reserve(kMaxNeighbours + 1);
+  float reach = kMaxDistance;
   for (const auto& [words, group] : groups_) {
     if (!group.example || !same_kernels(*group.example, problem)) continue;
     const float base = same_words(*group.example, problem) ? 0 : kOtherWords;
-    for (const Point& point : group.points) {
-      float distance = base + point.handicap;
-      for (size_t i = 0; i < log_sizes.size(); ++i) distance += std::abs(point.log_sizes[i] - log_sizes[i]);
-      if (distance <= kMaxDistance && point.winner->problem != left_out)
-        near.push_back({point.winner, distance});
+    // False once the volume alone puts this point, and all beyond it, out of reach.
+    const auto visit = [&](const Point& point) {
+      float distance = base + point.landmark.handicap;
+      for (size_t i = 0; i < position.size(); ++i) distance += std::abs(point.position[i] - position[i]);
+      if (distance <= reach && point.landmark.winner->problem != left_out) {
+        near.insert(std::ranges::upper_bound(near, distance, {}, &Neighbour::distance),
+                    {point.index, distance});
+        if (near.size() > kMaxNeighbours) near.pop_back();
+        if (near.size() == kMaxNeighbours) reach = near.back().distance;
+      }
+      return std::abs(point.volume - volume) <= reach;
+    };
+    // Outward on both sides in turn, so that the reach shrinks soon.
+    auto up = std::ranges::lower_bound(group.points, volume, {}, &Point::volume), down = up;
+    for (bool rising = true, falling = true; rising || falling;) {
+      rising = rising && up != group.points.end() && visit(*up++);
+      falling = falling && down != group.points.begin() && visit(*--down);
     }
   }
-  const size_t kept = std::min(near.size(), kMaxNeighbours);
-  std::partial_sort(near.begin(), near.begin() + kept, near.end(),
-                    [](const Neighbour& x, const Neighbour& y) { return x.distance < y.distance; });
-  near.resize(kept);
   return near;
 }
 

@@ -2,49 +2,59 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <map>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "core/problem.h"
+#include "core/backend.h"
 #include "store/winner.h"
 
 namespace gd {
 
+// A row of our own tuner, which counts as `handicap` further away than its problem is.
+struct Landmark {
+  const Winner* winner;
+  float handicap;
+};
+
 // Distance is counted in doublings, summed over M, N, K and the batch. Other differences add a fraction.
 struct Neighbour {
-  const Winner* winner;
+  size_t index;  // among the landmarks
   float distance;
 };
 
 class NeighbourIndex {
  public:
   // Beyond this a winner says more about its own shape than about the one in hand.
-  static constexpr float kMaxDistance = 2.5F;
-  static constexpr size_t kMaxNeighbours = 4;
+  static constexpr float kMaxDistance = 3;
+  static constexpr size_t kMaxNeighbours = 6;
 
-  explicit NeighbourIndex(int threads) : threads_(threads) {}
+  // The landmarks' rows must outlive this.
+  NeighbourIndex(const Engine& engine, std::span<const Landmark> landmarks);
 
-  // Takes our own tuner's rows, which must outlive the index, at `handicap` more than their distance.
-  void add(const std::vector<Winner>& winners, float handicap);
-
-  // Nearest first. All have the problem's types, layout, packing and precision. None has the text `left_out`.
+  // Nearest first. All run on the problem's kernels, and none has the text `left_out`.
   std::vector<Neighbour> nearest(const Problem& problem, std::string_view left_out) const;
 
  private:
+  using Position = std::array<float, 4>;
   struct Point {
-    std::array<float, 4> log_sizes;
-    float handicap;
-    const Winner* winner;
+    Position position;
+    float volume;  // their sum. Two points are at least as far apart as their volumes.
+    Landmark landmark;
+    size_t index;
   };
   // Rows whose problems differ in size alone.
   struct Group {
     std::optional<Problem> example;  // absent if their words mean nothing to this release
-    std::vector<Point> points;
+    std::vector<Point> points;       // by volume
   };
 
-  int threads_;
+  bool same_kernels(const Problem& x, const Problem& y) const;
+
+  bool halves_alike_;                         // f16 and bf16
   std::map<std::string_view, Group> groups_;  // by the text that follows the sizes
 };
 

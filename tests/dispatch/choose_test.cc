@@ -3,10 +3,15 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+#include <deque>
 #include <filesystem>
 #include <map>
+#include <random>
+#include <set>
 
 #include "dispatch/backends.h"
+#include "dispatch/neighbours.h"
 #include "store/file.h"
 #include "store/winner_table.h"
 #include "support/loop_engine.h"
@@ -16,13 +21,18 @@ namespace {
 
 using ::testing::IsSubstring;
 
-// Its default has x=0, and its model thinks that each step of x costs a tenth more.
+// Its default has x=0, and its model thinks that each step of x costs a fiftieth more.
 class ModelEngine : public testing::LoopEngine {
  public:
+  bool y_follows_m = false;
+
   int threads() const override { return 4; }
+  absl::StatusOr<Config> default_config(const Problem& problem, const Strides& /*strides*/) const override {
+    return Config{"Near", {{"x", 0}, {"y", y_follows_m ? problem.m / 32 : 0}}};
+  }
   double estimate_ms(const Problem& /*problem*/, const Strides& /*strides*/,
                      const Config& config) const override {
-    return 1 + 0.1 * config.get("x");
+    return 1 + 0.02 * config.get("x");
   }
 };
 
@@ -115,7 +125,7 @@ TEST_F(Choose, NeighboursMustBeNearAndUseTheSameKernels) {
     stored_.winners = {tuned(near, "Far x=1")};
     EXPECT_EQ(choose(), "Far x=1 (predicted)") << near;
   }
-  for (const char* far : {"512,64,64,1,f32", "128,128,128,1,f32", "64,64,64,1,f16", "64,64,64,1,f32,NT",
+  for (const char* far : {"2048,64,64,1,f32", "256,256,128,1,f32", "64,64,64,1,f16", "64,64,64,1,f32,NT",
                           "64,64,64,1,f32,packed", "64,64,64,1,f32,tf32"}) {
     stored_.winners = {tuned(far, "Far x=1")};
     EXPECT_EQ(choose(), kDefault) << far;
@@ -133,10 +143,62 @@ TEST_F(Choose, ALooserPrecisionServesOnlyTheCallerWhoAsks) {
 }
 
 TEST_F(Choose, ANeighbourMustHaveGainedEnoughToOvercomeTheModel) {
-  stored_.winners = {tuned("128,64,64,1,f32", "Far x=5")};
+  stored_.winners = {tuned("96,64,64,1,f32", "Far x=5")};
   EXPECT_EQ(choose(), "Far x=5 (predicted)");
   stored_.winners[0].default_ms = 1.01;
-  EXPECT_EQ(explain(), std::string(kDefault) + "\nFar x=5: estimated at 1.22 ms against 1 ms");
+  EXPECT_TRUE(explain().starts_with(std::string(kDefault) + "\nFar x=5: expected to reach 9")) << explain();
+}
+
+TEST_F(Choose, NeighboursThatTheDefaultWonOutvoteAFartherGain) {
+  stored_.winners = {tuned("128,64,64,1,f32", "Far x=5")};
+  ASSERT_EQ(choose(), "Far x=5 (predicted)");
+  for (const char* problem : {"60,64,64,1,f32", "64,60,64,1,f32", "64,64,60,1,f32"}) {
+    stored_.winners.push_back(tuned(problem, "Near x=0 y=0"));
+    stored_.winners.back().default_ms = 1;
+  }
+  EXPECT_EQ(choose(), "Near x=0 y=0 (predicted)");
+}
+
+TEST_F(Choose, OnlyWhatTuningChangedCarriesOver) {
+  engine_.y_follows_m = true;
+  stored_.winners = {tuned("96,64,64,1,f32", "Near x=1 y=3")};
+  EXPECT_EQ(choose(), "Near x=1 y=2 (predicted)");
+  stored_.winners = {tuned("96,64,64,1,f32", "Near x=1 y=5")};
+  EXPECT_EQ(choose(), "Near x=1 y=5 (predicted)");
+}
+
+TEST_F(Choose, AnUnseenProblemIsNeverPredictedFromItsOwnRows) {
+  stored_.winners = {tuned(kProblem, "Far x=1"), tuned("96,64,64,1,f32", "Far x=2")};
+  const Problem problem = *parse_problem(kProblem);
+  const Chooser chooser(engine_, {stored_}, {});
+  EXPECT_EQ(to_string(chooser.choose_as_if_unseen(problem, dense_strides(problem)).value().config),
+            "Far x=2");
+}
+
+TEST(NeighbourIndex, FindsWhatALookAtEveryRowWould) {
+  std::minstd_rand random;
+  const auto draw = [&] {
+    return make_problem(1 + random() % 300, 1 + random() % 300, 1 + random() % 300, 1, DType::kF32);
+  };
+  std::vector<Problem> problems(500);
+  std::ranges::generate(problems, draw);
+  std::deque<Winner> rows;
+  std::vector<Landmark> landmarks;
+  for (const Problem& problem : problems)
+    landmarks.push_back({&rows.emplace_back(tuned(to_string(problem).c_str(), "Far")), 0});
+  const NeighbourIndex index(ModelEngine(), landmarks);
+
+  for (int i = 0; i < 50; ++i) {
+    const Problem p = draw();
+    const auto apart = [](double x, double y) { return std::abs(std::log2(x / y)); };
+    std::multiset<double> distances;
+    for (const Problem& q : problems) distances.insert(apart(p.m, q.m) + apart(p.n, q.n) + apart(p.k, q.k));
+    distances.erase(distances.upper_bound(NeighbourIndex::kMaxDistance), distances.end());
+    const std::vector<Neighbour> near = index.nearest(p, "");
+    ASSERT_EQ(near.size(), std::min(distances.size(), NeighbourIndex::kMaxNeighbours));
+    auto expected = distances.begin();
+    for (const Neighbour& neighbour : near) EXPECT_NEAR(neighbour.distance, *expected++, 1e-4);
+  }
 }
 
 TEST_F(Choose, NeighboursThatConfirmTheDefaultAreNotPassedOver) {
@@ -171,10 +233,34 @@ TEST(ShippedTables, EveryRowCanBeFound) {
     ASSERT_TRUE(devices.ok()) << devices.status();
     EXPECT_FALSE(devices->empty()) << table.name;
     for (const DeviceWinners& device : *devices) {
+      EXPECT_TRUE(same_family(devices->front().device)(device.device)) << table.name << " mixes families";
       const Chooser chooser(device);
       for (const Winner& row : device.winners) {
         EXPECT_EQ(row.source, kOwnTuner) << "the runtime takes no other tuner's rows from " << table.name;
         EXPECT_TRUE(chooser.choose(parse_problem(row.problem).value()).ok())
+            << table.name << " " << row.problem;
+      }
+    }
+  }
+}
+
+// A row that has gone stale, or that no kernel takes any more, must be tuned again or dropped.
+TEST(ShippedTables, CpuRowsAreCurrentAndRun) {
+  for (const ShippedTable& table : shipped_tables()) {
+    const auto devices = parse_winner_table(table.text, table.name, [](const Device& d) {
+                           return d.backend == "cpu";
+                         }).value();
+    for (const auto& [device, rows] : devices) {
+      const auto engine = open_engine("cpu", {.threads = 2, .isa = device.family}).value();
+      for (const Winner& row : rows) {
+        const Problem problem = parse_problem(row.problem).value();
+        EXPECT_EQ(row.version, engine->version(row.strategy())) << table.name << " " << row.problem;
+        // Within a family, only the kernels for narrower types depend on the processor.
+        const bool same_kernels = engine->device() == device ||
+                                  (engine->device().family == device.family && size_of(problem.b_type) >= 4);
+        if (!same_kernels) continue;
+        EXPECT_EQ(engine->plan(problem, dense_strides(problem), parse_config(row.config).value()).status(),
+                  absl::OkStatus())
             << table.name << " " << row.problem;
       }
     }
