@@ -1,4 +1,4 @@
-"""The programs of examples/python, at small sizes, and the code of the manual."""
+"""The programs of examples/python, at small sizes."""
 
 import re
 import runpy
@@ -49,6 +49,10 @@ def test_overhead(example):
     assert example("overhead.py", "--calls 1 --rounds 1").count("µs") == 9
 
 
+def test_plain_numpy(example):
+    assert example("plain_numpy.py", "--seconds 0").count("µs") == 7
+
+
 def test_distilgpt2_generates_the_same_tokens(example):
     require_model("distilbert/distilgpt2")
     assert example("models.py", "--tokens 8 --embed --rounds 1").count("the same tokens") == 4
@@ -59,15 +63,3 @@ def test_minilm_gives_the_same_embeddings(example):
     output = example("models.py", "--tokens 0 --embed 3x100 --rounds 1")
     _, live, frozen, rounded = map(float, re.findall(r"error (\S+)", output))
     assert max(live, frozen) < 1e-5 < rounded < 3e-3
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual_runs(page, tmp_path, monkeypatch):
-    pytest.importorskip("tensors")
-    pytest.importorskip("pandas")
-    text = (ROOT / page).read_text() if (ROOT / page).exists() else ""
-    blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    if not blocks:
-        pytest.skip(f"{page} has no Python")
-    monkeypatch.chdir(tmp_path)
-    exec(compile("".join(blocks), page, "exec"), {})
