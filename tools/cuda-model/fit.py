@@ -16,14 +16,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares  # type: ignore
 
 Floats = NDArray[np.float64]
 
 ROOT = Path(__file__).resolve().parents[2]
 CONSTANT = re.compile(r"\b(\d[\d.]*)_fit\b")
 SOURCES = [p for p in sorted((ROOT / "lib/backends/cuda").rglob("*.cc")) if CONSTANT.search(p.read_text())]
-LOSS_PENALTY = 4  # time lost to cuBLASLt's first choice counts this many more times than a gain missed
+LOSS_PENALTY = 3  # time lost to cuBLASLt's first choice counts this many more times than a gain missed
+REGRET = 10  # how much the time that a choice loses counts, beside the squared errors of estimates
 BLUR = 0.03  # of log estimates: makes the choice among them smooth enough to differentiate
 
 
@@ -74,7 +75,7 @@ class Fit:
         self.problems, self.starts, self.problem = np.unique(
             [p for p, _ in self.rows], return_index=True, return_inverse=True
         )
-        self.strategy = np.unique([c.split()[0] for _, c in self.rows], return_inverse=True)[1]
+        self.regret_weight = 0
         self.held_out = np.array([zlib.crc32(p.encode()) % 5 == 0 for p in self.problems])
         self.gap = self.times - np.minimum.reduceat(self.times, self.starts)[self.problem]
         self.peer = np.log([timings.get((p, "CublasLt"), np.inf) for p in self.problems])
@@ -100,13 +101,10 @@ class Fit:
         # Near the fastest config the order matters most, so an error that a problem's rows share counts less.
         weights = 0.15 + np.exp(-self.gap / 0.25)
         errors = estimates - self.times
-        # A strategy's bias is left nearly free, so that the fit can be wary of one that it predicts badly.
-        bias = np.bincount(self.strategy, weights * errors) / np.bincount(self.strategy, weights)
-        errors -= 0.8 * (bias[self.strategy] - np.average(errors, weights=weights))
         errors = weights * (errors - 0.6 * self.weighted_mean(errors, weights)[self.problem])
         chances = np.exp((np.minimum.reduceat(estimates, self.starts)[self.problem] - estimates) / BLUR)
         cost = self.gap + LOSS_PENALTY * np.maximum(self.times - self.peer[self.problem], 0)
-        regret = np.sqrt(self.weighted_mean(cost, chances) + 0.01)
+        regret = np.sqrt(self.regret_weight * (self.weighted_mean(cost, chances) + 0.01))
         train = ~self.held_out
         return np.concatenate([errors[train[self.problem]], regret[train], 0.1 * (constants - self.start)])
 
@@ -118,9 +116,14 @@ class Fit:
         return np.array([self.residuals(x, self.estimates(x, rows)) - here for x, rows in pairs]).T / step
 
     def solve(self) -> Floats:
-        return least_squares(
-            lambda x: self.residuals(x, self.estimates(x)), self.start, self.jacobian, max_nfev=30
-        ).x
+        """Times first: a choice that is far from changing gives the solver no slope to follow."""
+        constants = self.start
+        for weight in (0, REGRET):
+            self.regret_weight = weight
+            constants = least_squares(
+                lambda x: self.residuals(x, self.estimates(x)), constants, self.jacobian, max_nfev=30
+            ).x
+        return constants
 
     def chosen(self, constants: Floats) -> NDArray[np.intp]:
         return np.lexsort((self.estimates(constants), self.problem))[self.starts]

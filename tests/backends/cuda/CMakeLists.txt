@@ -12,3 +12,7 @@ gd_test(cuda_card_test SOURCES card_test.cc directed_cases.cc
 add_dependencies(cuda_card_test gemmdispatch_cuda)
 add_test(NAME cuda_bundle_test
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bundle_test.sh ${PROJECT_SOURCE_DIR}/tools/bundle ${PROJECT_BINARY_DIR})
+
+# The fitting script builds this for itself. Here it is only kept compiling, and linted.
+add_library(gd_cuda_model OBJECT ${PROJECT_SOURCE_DIR}/tools/cuda-model/model.cc)
+target_link_libraries(gd_cuda_model PRIVATE gd_cuda_lt)

@@ -23,25 +23,25 @@ struct Family {
 };
 
 Family aligned_16_bit_family(const Problem& p) {
-  if (p.batch > 1) return {2.36_fit, 0.366_fit, 0.721_fit, 996_fit, 0.285_fit};
-  if (p.m <= 8 && p.trans_b) return {1.65_fit, 0.728_fit, 0.769_fit, 1640_fit, 0.359_fit};
-  if (p.m <= 64) return {1.86_fit, 0.956_fit, 0.667_fit, 1070_fit, 0.349_fit};
-  return {1.82_fit, 1.59_fit, 0.542_fit, 1840_fit, 0.352_fit};
+  if (p.batch > 1) return {3.01_fit, 0.11_fit, 0.609_fit, 1200_fit, 0.307_fit};
+  if (p.m <= 8 && p.trans_b) return {1.41_fit, 1.01_fit, 0.73_fit, 1750_fit, 0.292_fit};
+  if (p.m <= 64) return {1.52_fit, 1.47_fit, 0.557_fit, 785_fit, 0.231_fit};
+  return {2.11_fit, 1.58_fit, 0.404_fit, 1670_fit, 0.333_fit};
 }
 
 Family family_of_16_bits(const Call& call) {
   // Rows that start on 16 bytes but do not end there also get its slower kernels.
   if (is_fully_aligned(call)) return aligned_16_bit_family(call.problem);
   if (std::min({call.align_a, call.align_b, call.align_c}) > 2)
-    return {1.36_fit, 5.03_fit, 1.17_fit, 350_fit, 0.223_fit};
-  return {3.53_fit, 1.84_fit, 1.85_fit, 147_fit, 0.161_fit};
+    return {1.2_fit, 4.8_fit, 1.07_fit, 270_fit, 0.329_fit};
+  return {3.35_fit, 1.53_fit, 2.49_fit, 111_fit, 0.158_fit};
 }
 
 Family family_of(const Call& call) {
-  if (call.input_size() == 1) return {3.32_fit, 0.42_fit, 0.991_fit, 2900_fit, 0.31_fit};
+  if (call.input_size() == 1) return {4.15_fit, 0.371_fit, 0.886_fit, 3220_fit, 0.31_fit};
   if (call.input_size() == 2) return family_of_16_bits(call);
-  if (call.input_size() == 8) return {2.73_fit, 1.44_fit, 0.779_fit, 99.4_fit, 0.503_fit};
-  if (call.problem.precision != Precision::kTf32) return {2.4_fit, 2.44_fit, 0.225_fit, 82.3_fit, 0.343_fit};
+  if (call.input_size() == 8) return {3.62_fit, 2.08_fit, 0.926_fit, 72.5_fit, 0.607_fit};
+  if (call.problem.precision != Precision::kTf32) return {2.71_fit, 2.69_fit, 0.185_fit, 73.6_fit, 0.501_fit};
   // Not fitted: tf32 has half the rate of 16-bit types.
   Family tf32 = family_of_16_bits(call);
   tf32.multiply_adds_per_cycle /= 2;
