@@ -38,7 +38,7 @@ void mark_cold(Workload& workload, size_t cache_bytes) {
   for (WorkloadItem& item : workload) {
     // An inner loop's weights stay in the cache, however large the rest are.
     const double between_uses = traffic * item.copies / std::max({item.calls, item.copies, int64_t{1}});
-    item.cold = std::min(total, between_uses) > cache_bytes;
+    item.cold = weight_bytes(item.problem) > 0 && std::min(total, between_uses) > cache_bytes;
   }
 }
 
@@ -49,17 +49,19 @@ absl::StatusOr<double> modelled_ms(const Engine& engine, const Problem& problem)
 }
 
 // Just large enough to hide the cost of starting it.
-Problem Roofline::square_like(const Problem& problem) const {
+const Problem& Roofline::square_like(const Problem& problem) {
   Problem square = make_problem(0, 0, 0, 1, problem.a_type);
   square.b_type = problem.b_type;
   square.out_type = problem.out_type;
   square.precision = problem.precision;
   square.trans_b = true;  // the one layout that every fast kernel takes
+  if (const auto known = squares_.find(to_string(square)); known != squares_.end()) return known->second;
+  Problem& kept = squares_[to_string(square)];
   for (int64_t size = 256; size <= 8192; size *= 2) {
     square.m = square.n = square.k = size;
     if (modelled_ms(engine_, square).value_or(INFINITY) >= 1) break;
   }
-  return square;
+  return kept = square;
 }
 
 // 0, which bounds nothing, if the device cannot run it.

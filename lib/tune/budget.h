@@ -33,11 +33,12 @@ class Roofline {
   absl::StatusOr<Standing> assess(const Problem& problem, bool cold);
 
  private:
-  Problem square_like(const Problem& problem) const;
+  const Problem& square_like(const Problem& problem);
   double reference_ms(const Problem& problem, bool cold);
 
   const Engine& engine_;
   Clock clock_;
+  std::map<std::string, Problem> squares_;  // by their types
   std::map<std::pair<std::string, bool>, double> references_;
 };
 

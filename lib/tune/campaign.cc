@@ -72,13 +72,13 @@ class Campaign {
 
   // The cost model ranks the problems, and then as many as there is time for are measured, from the top.
   void survey() {
+    const double memory = usable_bytes(engine_);
     Roofline modelled(engine_, [&](const Problem& problem, bool) { return modelled_ms(engine_, problem); });
     for (Job& job : queue_) {
       const WorkloadItem& item = job.outcome->item;
       const absl::StatusOr<Standing> standing = modelled.assess(item.problem, item.cold);
       // One that will be refused needs no time, and the user should hear of it at once.
-      job.claim =
-          standing.ok() && Trial::fits(engine_, item.problem) ? claim_of(item, *standing) : Claim{0, 0};
+      job.claim = standing.ok() && item.problem.bytes() <= memory ? claim_of(item, *standing) : Claim{0, 0};
     }
     sort_queue();
 
@@ -127,7 +127,10 @@ class Campaign {
   }
 
   absl::StatusOr<SearchResult> search(const WorkloadItem& item, double share_ms, int64_t& dropped) {
-    SearchOptions options{.budget_ms = share_ms, .cold = item.cold};
+    // Little enough that the others still get their turns.
+    const double grace_ms =
+        turn_ + 1 == queue_.size() ? share_ms / 10 : std::max(0.0, left_ms() - share_ms) / 4;
+    SearchOptions options{.budget_ms = share_ms, .grace_ms = grace_ms, .cold = item.cold};
     GD_ASSIGN_OR_RETURN(const std::vector<Strategy> strategies,
                         find_strategies(engine_, item.problem, options_.strategy));
     if (!options_.strategy.empty()) options.strategy = strategies[0].name;

@@ -68,7 +68,7 @@ absl::StatusOr<std::vector<Strategy>> find_strategies(const Engine& engine, cons
                                                       const std::string& name) {
   const Strides strides = dense_strides(problem);
   GD_RETURN_IF_ERROR(engine.default_config(problem, strides).status());
-  const std::vector<Strategy> all = engine.strategies(problem, strides);
+  std::vector<Strategy> all = engine.strategies(problem, strides);
   if (name.empty()) return all;
   std::vector<std::string> names;
   for (const Strategy& strategy : all) {

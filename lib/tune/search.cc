@@ -71,8 +71,9 @@ class Search {
 
     Entry* winner = hold_final();
     const bool crowded = judge_load() == Verdict::kCrowded;
+    deadline_ms_ += std::min(options_.grace_ms, patience_ms_ + final_ms());
+    patience_ms_ = std::min(patience_ms_, left_ms());
     if (crowded ? await_quiet() : was_unsteady(winner)) {
-      deadline_ms_ = std::max(deadline_ms_, elapsed_.ms() + final_ms() / 2);
       winner = hold_final();
       busy_ = busy_ || judge_load() == Verdict::kCrowded || was_unsteady(winner);
     }
@@ -283,7 +284,7 @@ class Search {
         field, [&](Entry* entry) { return entry == default_ ? defends : passes_wide_check(*entry); });
     if (best == field.end()) return nullptr;
     if (!defends || *best == default_) return *best;
-    hold_race({default_, *best}, {.least = 3, .most = 21, .budget_ms = left_ms() * 0.9});
+    hold_race({default_, *best}, {.least = 3, .most = 61, .budget_ms = left_ms() * 0.9});
     if (!(*best)->runs()) return default_->runs() ? default_ : nullptr;
     return !default_->runs() || wins_clearly((*best)->samples, default_->samples) ? *best : default_;
   }

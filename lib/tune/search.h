@@ -20,6 +20,8 @@ enum class Stage : uint8_t { kStart, kSearch, kFinal };
 struct SearchOptions {
   // The default and the incumbents are measured however long that takes; nothing else starts after this.
   double budget_ms = 1000;
+  // How far past the budget it may go to hold a disturbed final again.
+  double grace_ms = 0;
   // Configs that are sure of a place in the final, such as an earlier winner.
   std::vector<Config> incumbents;
   // Hears of each config's milliseconds or failure. A wrong answer is DataLoss.

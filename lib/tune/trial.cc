@@ -14,8 +14,6 @@ namespace {
 
 // Operands too small to fill the cache with this many sets are timed partly warm.
 constexpr int64_t kMaxSets = 512;
-// The rest is for workspaces and other programs.
-constexpr double kUsableMemory = 0.8;
 
 // The distance between two sets' copies of an operand.
 size_t pitch(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 256); }
@@ -37,6 +35,9 @@ size_t cold_weight_bytes() {
   static const size_t bytes = std::clamp(4 * last_cache_bytes(), size_t{128} << 20, size_t{2} << 30);
   return bytes;
 }
+
+// The rest is for workspaces and other programs.
+double usable_bytes(const Engine& engine) { return 0.8 * engine.memory_bytes(); }
 
 bool answers(const Engine& engine) {
   const absl::StatusOr<Buffer> probe = engine.allocate(1);
@@ -71,10 +72,6 @@ absl::StatusOr<std::unique_ptr<Trial>> Trial::for_tuning(const Engine& engine, c
   return make(engine, problem, dense_strides(problem), engine.rotation_bytes(), bytes);
 }
 
-bool Trial::fits(const Engine& engine, const Problem& problem) {
-  return problem.bytes() <= kUsableMemory * engine.memory_bytes();
-}
-
 absl::StatusOr<std::unique_ptr<Trial>> Trial::make(const Engine& engine, const Problem& problem,
                                                    const Strides& strides, size_t rotation_bytes,
                                                    size_t weight_rotation_bytes) {
@@ -90,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Trial>> Trial::make(const Engine& engine, const P
   if (inputs.b.bytes() > 0) trial->weights_.copies = ceil_div(weight_rotation_bytes, pitch(inputs.b.bytes()));
   const int64_t more_of_b = std::max<int64_t>(trial->weights_.copies - 1, 0) + (problem.packed ? 1 : 0);
   const double needed = set_bytes * sets + static_cast<double>(inputs.b.bytes()) * more_of_b;
-  if (needed > kUsableMemory * engine.memory_bytes()) {
+  if (needed > usable_bytes(engine)) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("its operands need %.1f GB of memory, and %s has %.1f GB", needed / 1e9,
                         engine.device().name, engine.memory_bytes() / 1e9));

@@ -20,6 +20,9 @@ namespace gd {
 // After a fault, a GPU fails every call until the process ends.
 bool answers(const Engine& engine);
 
+// How much of the device's memory a Trial's operands may take.
+double usable_bytes(const Engine& engine);
+
 // What cold timing on a CPU rotates through: several times any last-level cache, as a model's weights are.
 inline constexpr size_t kColdRotationBytes = size_t{512} << 20;
 
@@ -41,9 +44,6 @@ class Trial {
   // as a model's activations do. A device whose engine rotates all its operands keeps to that.
   static absl::StatusOr<std::unique_ptr<Trial>> for_tuning(const Engine& engine, const Problem& problem,
                                                            bool cold);
-
-  // Whether one set of the operands fits in the device's memory.
-  static bool fits(const Engine& engine, const Problem& problem);
 
   const Problem& problem() const { return inputs_.problem; }
   const Strides& strides() const { return inputs_.strides; }

@@ -24,8 +24,9 @@ int run(int argc, char** argv) {
 
   CLI::App app("Races gemmdispatch against the other GEMM libraries on this machine.", "gemmbench");
   app.set_version_flag("--version", "gemmbench " GD_RELEASE);
-  app.add_option("PROBLEM", options.workload,
-                 "M,N,K,B,dtype[,word...], or a CSV file; else the device's suite");
+  app.add_option(
+      "PROBLEM", options.workload,
+      "M,N,K,B,dtype[,word...], a CSV file or a shipped workload such as bert; else the device's suite");
   app.add_option("--device", options.device, "cpu (the default), cuda[:N] or opencl[:N]")
       ->transform([](std::string text) { return CLI::detail::to_lower(std::move(text)); });
   CLI::Option* db = app.add_option("--db", options.db, "The database; else the one that applications get");
