@@ -161,14 +161,15 @@ class Explorer::Region {
     return config;
   }
 
+  // A config that is over the limit now may still come in later as a neighbour, which has none.
   void admit(Config config, double limit_ms) {
-    if (config.strategy != name() || !seen_.insert(to_string(config)).second) return;
-    const double estimate_ms = space_.estimate_ms(config);
-    if (!std::isfinite(estimate_ms)) return;
-    if (estimate_ms > limit_ms) {
-      seen_.erase(to_string(config));  // it may yet be a neighbour
+    std::string text = to_string(config);
+    if (config.strategy != name() || seen_.contains(text) ||
+        (limit_ms < INFINITY && hopeless_.contains(text)))
       return;
-    }
+    const double estimate_ms = space_.estimate_ms(config);
+    (estimate_ms > limit_ms ? hopeless_ : seen_).insert(std::move(text));
+    if (estimate_ms > limit_ms || !std::isfinite(estimate_ms)) return;
     GaussianProcess::Probe probe(locate(config, estimate_ms));
     pool_.push_back({std::move(config), std::move(probe)});
   }
@@ -211,9 +212,10 @@ class Explorer::Region {
 
   std::multimap<double, Measured, std::greater<>> measured_;  // by score
   std::vector<Candidate> pool_;
-  std::unordered_set<std::string> seen_;  // measured, in the pool, or unable to run
-  int unanswered_ = 0;                    // measurements that the pool has not yet grown for
-  double ranked_for_ = 0;                 // the best score for which `offer_` holds
+  std::unordered_set<std::string> seen_;      // measured, or in the pool
+  std::unordered_set<std::string> hopeless_;  // kept, since asking a driver again costs time
+  int unanswered_ = 0;                        // measurements that the pool has not yet grown for
+  double ranked_for_ = 0;                     // the best score for which `offer_` holds
   Offer offer_;
 };
 
