@@ -63,6 +63,8 @@ absl::StatusOr<char> transpose_letter(std::string_view cell) {
 }
 
 absl::StatusOr<int64_t> parse_count(std::string_view cell, const char* noun) {
+  if (cell.size() > 4 && cell[cell.size() - 4] == '.')  // one, or a thousand
+    return absl::InvalidArgumentError(absl::StrCat("write \"", std::string(cell), "\" without separators"));
   double count = 1;
   if (cell.empty() || (absl::SimpleAtod(std::string(cell), &count) && count >= 0 && count <= kMaxSize))
     return static_cast<int64_t>(count);
@@ -71,8 +73,10 @@ absl::StatusOr<int64_t> parse_count(std::string_view cell, const char* noun) {
 
 // A time only steers a campaign, which measures those that it is not told.
 double time_or_zero(std::string_view cell) {
+  std::string text(cell);
+  std::ranges::replace(text, ',', '.');  // a spreadsheet's decimal comma
   double ms = 0;
-  return absl::SimpleAtod(std::string(cell), &ms) && std::isfinite(ms) && ms > 0 ? ms : 0;
+  return absl::SimpleAtod(text, &ms) && std::isfinite(ms) && ms > 0 ? ms : 0;
 }
 
 struct Header {

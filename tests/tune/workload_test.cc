@@ -77,6 +77,11 @@ TEST(Workload, ARecordingMayBeCutAnywhereInItsLastLine) {
   EXPECT_TRUE(absl::StrContains(read(whole + "\"4,5\n" + last), "w.csv:3:")) << "only the last line";
 }
 
+TEST(Workload, TakesADecimalCommaButNoAmbiguousCount) {
+  EXPECT_EQ(parse_workload("problem;time_ms\n1,2,3,1,f32;2,5\n", "", "")->at(0).time_ms, 2.5);
+  EXPECT_TRUE(absl::StrContains(read("problem;calls\n1,2,3,1,f32;1.000\n"), "without separators"));
+}
+
 TEST(Workload, RowsOfOneProblemAddUp) {
   WorkloadItem item{.calls = 10, .time_ms = 2};
   item.add({.calls = 30, .time_ms = 6});
