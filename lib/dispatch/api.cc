@@ -65,7 +65,7 @@ gd_status guarded(const Body& body) {
 
 template <typename Struct>
 bool is_sized(const Struct* value) {
-  return value != nullptr && value->size == sizeof(Struct);
+  return __builtin_expect(value != nullptr, 1) && __builtin_expect(value->size == sizeof(Struct), 1);
 }
 
 template <typename Struct>
@@ -172,13 +172,15 @@ void* gd_buffer_address(gd_context* context, void* buffer, size_t offset) {
 // Flattened, so that a warm call is one function from here to the Plan.
 [[gnu::flatten]] gd_status gd_gemm(gd_context* context, double alpha, const gd_matrix* a, const gd_matrix* b,
                                    double beta, const gd_matrix* c, const gd_options* options) {
-  if (options == nullptr) options = &kDefaultOptions;
   return guarded([&] {
     Context* self = opened(context);
-    if (self == nullptr || !is_sized(a) || !is_sized(b) || !is_sized(c) || !is_sized(options)) [[unlikely]] {
-      GD_RETURN_IF_ERROR(check_structs(a, b, c, options));
+    if (self == nullptr || !is_sized(a) || !is_sized(b) || !is_sized(c) ||
+        (options != nullptr && !is_sized(options))) [[unlikely]] {
+      GD_RETURN_IF_ERROR(check_structs(a, b, c, options != nullptr ? options : &kDefaultOptions));
       GD_ASSIGN_OR_RETURN(self, resolve(context));
     }
+    // The compiler drops all the tests of options that it knows.
+    if (options == nullptr) return self->gemm(alpha, *a, *b, beta, *c, kDefaultOptions);
     return self->gemm(alpha, *a, *b, beta, *c, *options);
   });
 }

@@ -50,6 +50,10 @@ Call::Call(const Request& request, const Geometry& geometry, std::shared_ptr<con
       b_{geometry.b, element_bytes(request.b)},
       c_{geometry.c, element_bytes(request.c)},
       engine_(std::move(engine)) {
+  for (Operand* input : {&a_, &b_}) {
+    input->reach = input->footprint.span() - 1;
+    input->near = input->reach + c_.footprint.span();
+  }
   const auto vector = [&](uint32_t which, int64_t length, uintptr_t bytes) {
     const bool used = (epilogue_.vectors & which) != 0 && !geometry.c.empty();
     return used ? Operand{Footprint(length * bytes, {}, {}), bytes} : Operand();
@@ -110,7 +114,7 @@ absl::Status Call::check_pointer(const char* name, const Operand& operand, const
   return absl::OkStatus();
 }
 
-absl::Status Call::check_and_run(Operands& operands, const gd_events* given) const {
+absl::Status Call::check_and_run(Operands&& operands, const gd_events* given) const {
   Events events;
   if (given != nullptr) {
     GD_ASSIGN_OR_RETURN(events, events_for(*engine_, *given));

@@ -25,7 +25,10 @@ class Call {
   static absl::StatusOr<Call> prepare(const Request& request, std::shared_ptr<const Engine> engine,
                                       const Chooser& chooser, void* stream);
 
-  void skip_overlap_check() { checks_overlap_ = false; }
+  void skip_overlap_check() {
+    checks_overlap_ = false;
+    a_.near = b_.near = 0;
+  }
 
   const Epilogue& epilogue() const { return epilogue_; }
   const Description& description() const { return description_; }
@@ -34,29 +37,24 @@ class Call {
   // `options` must have the call's epilogue. Only what can differ between runs is checked.
   absl::Status run(double alpha, const void* a, const void* b, double beta, void* c,
                    const gd_options& options) const {
-    Operands operands{a,
-                      b,
-                      c,
-                      alpha,
-                      beta,
-                      options.bias,
-                      options.row_scale,
-                      options.column_scale,
-                      options.stream != nullptr ? options.stream : stream_,
-                      options.workspace,
-                      options.workspace_bytes};
+    const auto a_at = reinterpret_cast<uintptr_t>(a), b_at = reinterpret_cast<uintptr_t>(b),
+               c_at = reinterpret_cast<uintptr_t>(c);
     const bool ordinary = plain_ && options.events == nullptr && alpha != 0 && a_.holds(a) && b_.holds(b) &&
-                          c_.holds(c) && !c_overlaps(c, a_, a) && !c_overlaps(c, b_, b);
-    if (!ordinary) return check_and_run(operands, options.events);
-    if (swapped_) std::swap(operands.a, operands.b);
-    return product_->run(operands);
+                          c_.holds(c) && a_.is_clear(a_at - c_at) && b_.is_clear(b_at - c_at);
+    if (!ordinary) [[unlikely]]
+      return check_and_run(operands_of(alpha, a, b, beta, c, options), options.events);
+    if (swapped_) std::swap(a, b);
+    return product_->run(operands_of(alpha, a, b, beta, c, options));
   }
 
  private:
   struct Operand {
     Footprint footprint;
     uintptr_t element_bytes = 1;
+    // It may meet C only if it begins up to `reach` bytes before it, or at one of the next `near` places.
+    uintptr_t reach = 0, near = 0;
 
+    bool is_clear(uintptr_t offset_from_c) const { return offset_from_c + reach >= near; }
     bool holds(const void* data) const {
       return data != nullptr && (reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) == 0;
     }
@@ -70,7 +68,21 @@ class Call {
     return checks_overlap_ && c_.footprint.overlaps(c, input.footprint, data);
   }
   absl::Status check_pointer(const char* name, const Operand& operand, const void* data, const void* c) const;
-  absl::Status check_and_run(Operands& operands, const gd_events* events) const;
+  Operands operands_of(double alpha, const void* a, const void* b, double beta, void* c,
+                       const gd_options& options) const {
+    return {a,
+            b,
+            c,
+            alpha,
+            beta,
+            options.bias,
+            options.row_scale,
+            options.column_scale,
+            options.stream != nullptr ? options.stream : stream_,
+            options.workspace,
+            options.workspace_bytes};
+  }
+  absl::Status check_and_run(Operands&& operands, const gd_events* events) const;
 
   bool plain_ = false;  // has a product, and neither vectors nor an integer C to check
   bool checks_overlap_ = true;

@@ -19,6 +19,7 @@ class Footprint {
   Footprint(int64_t width, Axis first, Axis second);
 
   bool empty() const { return span_ == 0; }
+  int64_t span() const { return span_; }
   bool overlaps_itself() const;
 
   // Exact, so that blocks of one matrix pass. Separate buffers cost one comparison.

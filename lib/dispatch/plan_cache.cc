@@ -15,12 +15,14 @@ constinit thread_local bool thread_is_ending = false;
 }  // namespace
 
 const Call& PlanCache::insert(const Request& request, uint64_t epoch, Call call) {
+  last_ = nullptr;
   if (std::exchange(epoch_, epoch) != epoch) sets_ = {};
   auto& set = sets_[set_of(request)];
   set.back() =
       std::make_unique<Entry>(Entry{request.a, request.b, request.c, request.reads_c, std::move(call)});
   std::rotate(set.begin(), set.end() - 1, set.end());
-  return set.front()->call;
+  last_ = set.front().get();
+  return last_->call;
 }
 
 // The caches that one thread has borrowed, which it hands back when it ends.

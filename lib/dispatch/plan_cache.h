@@ -33,10 +33,14 @@ class PlanCache {
   bool pinned() const { return pins_ != 0; }
 
   // `epoch` counts the context's reloads. Calls that were prepared in an earlier one are not found.
-  const Call* find(const Request& request, uint64_t epoch) const {
-    if (epoch != epoch_) return nullptr;
+  const Call* find(const Request& request, uint64_t epoch) {
+    if (epoch != epoch_ || last_ == nullptr) return nullptr;
+    if (last_->matches(request)) [[likely]]
+      return &last_->call;
+    // Without this, GCC reads all that the search needs before the test above, and runs out of registers.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     for (const std::unique_ptr<Entry>& entry : sets_[set_of(request)]) {
-      if (entry != nullptr && entry->matches(request)) return &entry->call;
+      if (entry != nullptr && entry->matches(request)) return &(last_ = entry.get())->call;
     }
     return nullptr;
   }
@@ -52,9 +56,9 @@ class PlanCache {
     Call call;
 
     static bool same_form(const gd_matrix& x, const gd_matrix& y) {
-      return x.rows == y.rows && x.columns == y.columns && x.type == y.type && x.row_stride == y.row_stride &&
-             x.column_stride == y.column_stride && x.batch == y.batch && x.batch_stride == y.batch_stride &&
-             x.packing == y.packing;
+      return ((x.rows ^ y.rows) | (x.columns ^ y.columns) | static_cast<uint32_t>(x.type ^ y.type) |
+              (x.row_stride ^ y.row_stride) | (x.column_stride ^ y.column_stride) | (x.batch ^ y.batch) |
+              (x.batch_stride ^ y.batch_stride) | static_cast<int64_t>(x.packing ^ y.packing)) == 0;
     }
     bool matches(const Request& request) const {
       return same_form(a, request.a) && same_form(b, request.b) && same_form(c, request.c) &&
@@ -73,6 +77,7 @@ class PlanCache {
   }
 
   uint64_t epoch_ = 0;
+  const Entry* last_ = nullptr;  // found or inserted
   int pins_ = 0;
   std::array<std::array<std::unique_ptr<Entry>, (kCapacity >> kSetBits)>, 1 << kSetBits>
       sets_;  // newest first
