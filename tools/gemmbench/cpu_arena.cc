@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <deque>
 #include <filesystem>
@@ -17,6 +18,9 @@
 
 namespace gd {
 namespace {
+
+// No library loses by using its threads on a product that takes this long.
+constexpr double kThreadsPayMs = 20;
 
 Stopwatch stopwatch_of(Worker& worker) {
   return [&worker]() -> absl::StatusOr<double> {
@@ -52,6 +56,7 @@ std::map<std::string, std::string> environment_for(const Method& method, const s
 struct Peer {
   std::string name;
   std::deque<Worker> workers;  // one for each method
+  std::vector<bool> threaded;
 };
 
 class CpuArena : public Arena {
@@ -70,7 +75,9 @@ class CpuArena : public Arena {
     for (int id = 0; id < std::ssize(kMethods); ++id) {
       const Method& method = kMethods[id];
       if (!options_.wants_peer(method.peer) || !engine_.device().family.starts_with(method.family)) continue;
+      if (!method.threaded && engine_.threads() == 1) continue;  // the same as its threaded twin
       if (peers_.empty() || peers_.back().name != method.peer) peers_.push_back({method.peer});
+      peers_.back().threaded.push_back(method.threaded);
       peers_.back().workers.emplace_back(options_, id,
                                          environment_for(method, options_.peers_folder, engine_));
     }
@@ -116,12 +123,17 @@ class CpuArena : public Arena {
     std::vector<Worker*> ready;
     std::vector<std::string> methods;
     std::vector<Stopwatch> stopwatches;
-    for (Worker& worker : peer.workers) {
+    double least_ms = INFINITY;
+    for (size_t i = 0; i < peer.workers.size(); ++i) {
+      if (!peer.threaded[i] && prepare.problem.batch == 1 && !ready.empty() && least_ms > kThreadsPayMs)
+        continue;
+      Worker& worker = peer.workers[i];
       const absl::StatusOr<Reply> reply = worker.ask(prepare);
       if (!reply.ok()) {
         if (!absl::IsUnimplemented(reply.status())) entrant.status = reply.status();
         continue;
       }
+      least_ms = std::min(least_ms, reply->ms);
       ready.push_back(&worker);
       methods.emplace_back(reply->text.data());
       stopwatches.push_back(stopwatch_of(worker));

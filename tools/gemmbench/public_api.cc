@@ -118,6 +118,14 @@ absl::StatusOr<PublicCall> PublicApi::prepare(const Problem& p, const Operands& 
   if (planned_) call.plan = plan;
   // On a GPU, the peers are given a stream and a workspace too.
   call.plain = on_cpu_ && !p.has_epilogue() && p.precision == Precision::kExact;
+  if (call.plain && !p.packed && !planned_) {  // as little around the call as a peer's has
+    return PublicCall{
+        function_plan([context = context_, a = call.a, b = call.b, c = call.c](const Operands& o) mutable {
+          a.data = o.a, b.data = o.b, c.data = o.c;
+          return checked(gd_gemm(context.get(), o.alpha, &a, &b, o.beta, &c, nullptr));
+        }),
+        info.config, info.source};
+  }
   return PublicCall{function_plan(std::move(call), on_cpu_ ? 0 : info.workspace_bytes), info.config,
                     info.source};
 }
