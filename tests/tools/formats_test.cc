@@ -130,7 +130,7 @@ TEST_F(FormatsTest, TheTunerTriesTheFastestImportedConfigThatItCanRun) {
   json({"import", "tiles.csv", "--problem", "64,64,64,1,f32", "--device", "cpu"});
   EXPECT_EQ(winner("64,64,64,1,f32", "cpu")["source"], "default");
   const CommandResult result = gemmdb({"tune", "64,64,64,1,f32", "--budget", "500ms", "--verbose"});
-  EXPECT_TRUE(contains(result.err, "Reshaped kc=37 mc=64 mr=4 nc=32 nr=16"));
+  EXPECT_TRUE(contains(result.err, "kc=37 lookahead=0 mc=64 mr=4 nc=32 nr=16"));
 }
 
 TEST_F(FormatsTest, NsightRunsAndMeansAreReadInNanoseconds) {

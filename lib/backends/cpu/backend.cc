@@ -10,6 +10,7 @@
 #include "backends/cpu/blocked_plan.h"
 #include "backends/cpu/cores.h"
 #include "backends/cpu/cost.h"
+#include "backends/cpu/resident_plan.h"
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/search_space.h"
 #include "backends/cpu/shuffle_plan.h"
@@ -64,7 +65,9 @@ class CpuEngine final : public Engine {
     GD_ASSIGN_OR_RETURN(PlanBasis basis, prepare(problem, strides, config));
     basis.brief = basis.blocking.tasks() > 1 && estimate_ms(basis) < kBriefMs;
     if (basis.schedule.kind == Kind::kShuffle) return make_shuffle_plan(basis);
-    return basis.schedule.kind == Kind::kTiny ? make_tiny_plan(basis) : make_blocked_plan(basis);
+    if (basis.schedule.kind == Kind::kResident) return make_resident_plan(basis);
+    return runs_as_tiny(basis.product, basis.schedule, basis.blocking) ? make_tiny_plan(basis)
+                                                                       : make_blocked_plan(basis);
   }
 
   absl::StatusOr<size_t> packed_bytes(const Problem& problem) const override {

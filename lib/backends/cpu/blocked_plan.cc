@@ -5,16 +5,12 @@
 #include <atomic>
 #include <utility>
 
+#include "backends/cpu/lookahead.h"
 #include "backends/cpu/scratch.h"
 #include "core/status.h"
 
 namespace gd::cpu {
 namespace {
-
-struct Matrix {
-  char* data;
-  int64_t stride;
-};
 
 // A part of one item's C.
 struct Block {
@@ -23,6 +19,16 @@ struct Block {
 };
 
 Range step(int64_t begin, int64_t size, Range within) { return {begin, std::min(begin + size, within.end)}; }
+
+// What one task computes.
+struct Box {
+  Range items, rows, columns, ks;
+};
+
+// A block of B, and the band of rows that it multiplies.
+struct Pass : Block {
+  Range ks;
+};
 
 // Packs blocks of an operand during one task, but not the block that it already holds.
 class Stage {
@@ -49,20 +55,25 @@ class Stage {
 class BlockedPlan final : public Plan, PlanBasis {
  public:
   explicit BlockedPlan(const PlanBasis& basis)
-      : PlanBasis(basis), set_(*blocking.set), routines_(machine->routines(set_.sum_type)) {
-    blocking.pack_a != nullptr ? read_a_packed(sweep_, set_, blocking.a_stride)
-                               : read_a_in_place(sweep_, set_, product.a);
+      : PlanBasis(basis),
+        set_(*blocking.set),
+        routines_(machine->routines(set_.sum_type)),
+        tiling_{&set_, blocking.mr, blocking.nr, schedule.order} {
+    Sweep& strides = tiling_.strides;
+    blocking.pack_a != nullptr ? read_a_packed(strides, set_, blocking.a_stride)
+                               : read_a_in_place(strides, set_, product.a);
+    blocking.edge.tiling.strides.a_row = strides.a_row;
 
     if (weights) {
-      read_b_packed(sweep_, set_, weights->panel_stride());
+      read_b_packed(strides, set_, weights->panel_stride());
       // Blocks begin at whole panels and steps, for which these strides are exact.
-      product.b.line_stride = sweep_.b_vector / set_.lanes;
-      product.b.k_stride = sweep_.b_step / set_.depth;
+      product.b.line_stride = strides.b_vector / set_.lanes;
+      product.b.k_stride = strides.b_step / set_.depth;
       product.b.item_stride = weights->item_stride();
     } else if (blocking.pack_b != nullptr) {
-      read_b_packed(sweep_, set_, blocking.b_stride);
+      read_b_packed(strides, set_, blocking.b_stride);
     } else {
-      read_b_in_place(sweep_, set_, product.b);
+      read_b_in_place(strides, set_, product.b);
     }
   }
 
@@ -103,6 +114,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     char* scratch;
     Stage a, b;
     int64_t k_part;
+    Box box;
   };
 
   void run_task(const Call& call, uint32_t task) const {
@@ -119,89 +131,118 @@ class BlockedPlan final : public Plan, PlanBasis {
     const Range rows = blocking.m.part(next_index(blocking.m));
     const Range columns = blocking.n.part(next_index(blocking.n));
     char* packed_a = scratch.data() + blocking.a_offset + set_.row_header;
-    Work work{call, scratch.data(), Stage(blocking.pack_a, product.a, {packed_a, blocking.a_stride}),
-              Stage(blocking.pack_b, product.b, {scratch.data(), blocking.b_stride}), next_index(blocking.k)};
-    const Range items = blocking.batch.part(task);
-
-    for (int64_t item = items.begin; item < items.end; ++item) {
-      for (int64_t row = rows.begin; row < rows.end; row += blocking.band) {
-        for (int64_t column = columns.begin; column < columns.end; column += blocking.nc) {
-          compute(work, {item, step(row, blocking.band, rows), step(column, blocking.nc, columns)});
-        }
-      }
+    const int64_t k_part = next_index(blocking.k);
+    Work work{call,
+              scratch.data(),
+              Stage(blocking.pack_a, product.a, {packed_a, blocking.a_stride}),
+              Stage(blocking.pack_b, product.b, {scratch.data(), blocking.b_stride}),
+              k_part,
+              {blocking.batch.part(task), rows, columns, blocking.k.part(k_part)}};
+    const Box& box = work.box;
+    // There is a pass even if K is 0, to scale C.
+    Pass pass{
+        {box.items.begin, step(rows.begin, blocking.band, rows), step(columns.begin, blocking.nc, columns)},
+        step(box.ks.begin, blocking.kc, box.ks)};
+    for (bool more = true; more;) {
+      Pass next = pass;
+      more = advance(next, box);
+      compute(work, pass, more ? &next : nullptr);
+      pass = next;
     }
   }
 
-  // All of this task's K, for a band of rows and a block of columns.
-  void compute(Work& work, const Block& band) const {
+  // K moves fastest, then the columns, the bands and the items. False after the last pass.
+  bool advance(Pass& pass, const Box& box) const {
+    const auto wraps = [](Range& range, int64_t size, Range within) {
+      const bool ended = range.end == within.end;
+      range = step(ended ? within.begin : range.end, size, within);
+      return ended;
+    };
+    return !(wraps(pass.ks, blocking.kc, box.ks) && wraps(pass.columns, blocking.nc, box.columns) &&
+             wraps(pass.rows, blocking.band, box.rows) && ++pass.item == box.items.end);
+  }
+
+  const char* a_of(const Call& call, const Pass& pass, int64_t row) const {
+    return call.a + product.a.offset(pass.item, row, pass.ks.begin);
+  }
+  const char* b_of(const Call& call, const Pass& pass) const {
+    return call.b + product.b.offset(pass.item, pass.columns.begin, pass.ks.begin);
+  }
+
+  void compute(Work& work, const Pass& pass, const Pass* next) const {
     const Call& call = work.call;
-    const Range ks = blocking.k.part(work.k_part);
-    const bool into_c = !blocking.buffered && blocking.k.parts == 1;
-    const bool finishes = blocking.buffered || (into_c && product.has_epilogue);
-    const auto at = [&](const char* base, const Factor& factor, int64_t line, int64_t k) {
-      return base + band.item * factor.item_stride + line * factor.line_stride + k * factor.k_stride;
-    };
+    const bool finishes =
+        (blocking.buffered || (into_c_ && product.has_epilogue)) && pass.ks.end == work.box.ks.end;
+    const int64_t depth = pass.ks.size();
+    const double beta = pass.ks.begin > work.box.ks.begin ? 1 : into_c_ ? call.operands.beta : 0;
+    const char* b = work.b.prepare(b_of(call, pass), pass.columns.size(), depth);
+    const Blocking::Edge& edge = blocking.edge;
+    const int64_t edge_columns = pass.columns.end == blocking.n.total ? edge.columns : 0;
+    if (edge_columns > 0) {
+      edge.pack(call.b + product.b.offset(pass.item, pass.columns.end, pass.ks.begin),
+                stored_stride(product.b), edge_columns, depth, work.scratch + edge.offset,
+                edge.tiling.strides.b_vector);
+    }
 
-    int64_t k = ks.begin;
-    do {  // once even if K is 0, to scale C
-      const int64_t depth = step(k, blocking.kc, ks).size();
-      const double beta = k > ks.begin ? 1 : into_c ? call.operands.beta : 0;
-      const char* b =
-          work.b.prepare(at(call.b, product.b, band.columns.begin, k), band.columns.size(), depth);
-      for (int64_t row = band.rows.begin; row < band.rows.end; row += blocking.mc) {
-        const Block block{band.item, step(row, blocking.mc, band.rows), band.columns};
-        const char* a = work.a.prepare(at(call.a, product.a, row, k), block.rows.size(), depth);
-        const Matrix sums = into_c              ? c_of(call, block)
-                            : blocking.buffered ? buffer_of(work, row - band.rows.begin)
-                                                : partial_of(call, work.k_part, block);
-        multiply(a, b, sums, block, depth, into_c ? call.alpha : 1, beta,
-                 /*prefetch=*/row == band.rows.begin ? schedule.prefetch : 0);
-        if (finishes && k + depth == ks.end) finish(call, work.scratch, block, sums, into_c);
+    for (int64_t row = pass.rows.begin; row < pass.rows.end; row += blocking.mc) {
+      Block block{pass.item, step(row, blocking.mc, pass.rows), pass.columns};
+      const Matrix sums = into_c_             ? c_of(call, block)
+                          : blocking.buffered ? buffer_of(work, row - pass.rows.begin)
+                                              : partial_of(call, work.k_part, block);
+      LookaheadBuilder ahead;
+      if (schedule.lookahead != 0) look_ahead(ahead, call, pass, block.rows, next);
+      BlockProduct part{.a = work.a.prepare(a_of(call, pass, row), block.rows.size(), depth),
+                        .b = b,
+                        .c = sums,
+                        .rows = block.rows.size(),
+                        .columns = block.columns.size(),
+                        .depth = depth,
+                        .alpha = into_c_ ? call.alpha : 1,
+                        .beta = beta,
+                        .prefetch = row == pass.rows.begin ? schedule.prefetch : 0};
+      part.lookahead = ahead.spread_over(tiling_, part);
+      tiling_.multiply(part);
+      if (edge_columns > 0) {
+        const Matrix rest{sums.data + part.columns * size_of(set_.sum_type), sums.stride};
+        edge.tiling.multiply(
+            {part.a, work.scratch + edge.offset, rest, part.rows, edge_columns, depth, part.alpha, beta});
+        block.columns.end += edge_columns;
       }
-      k += blocking.kc;
-    } while (k < ks.end);
+      if (finishes) finish(call, work.scratch, block, sums, into_c_);
+    }
   }
 
-  // Covers a block with tiles. Unless rows are few, only those that read B first prefetch it.
-  // Order 0 keeps a tile's rows of A while B goes by; order 1 does the opposite.
-  void multiply(const char* a, const char* b, Matrix c, const Block& block, int64_t depth, double alpha,
-                double beta, int64_t prefetch) const {
-    const int64_t mr = blocking.mr, nr = blocking.nr, rows = block.rows.size();
-    const int64_t sum_bytes = size_of(set_.sum_type), b_column = sweep_.b_vector / set_.lanes;
-    Sweep sweep = sweep_;
-    sweep.k = depth;
-    sweep.c_row = c.stride;
-    const auto run_tiles = [&](int64_t row, int64_t height, int64_t column, int vectors, int64_t tiles) {
-      sweep.b_ahead = row == 0 || rows <= kFewRows ? prefetch : 0;
-      set_.tiles[height - 1][vectors - 1](sweep, tiles, a + row * sweep.a_row, b + column * b_column,
-                                          c.data + row * c.stride + column * sum_bytes, alpha, beta);
-    };
-
-    if (schedule.order == 0 || rows <= mr) {
-      sweep.b_next = nr * b_column;
-      sweep.c_next = nr * sum_bytes;
-      for (int64_t row = 0; row < rows; row += mr) {
-        for_each_column_run(set_, mr, nr, block.columns.size(),
-                            [&](int64_t column, int64_t tiles, int vectors, int lanes) {
-                              sweep.last_lanes = lanes;
-                              run_tiles(row, std::min(mr, rows - row), column, vectors, tiles);
-                            });
+  // What to fetch while these rows are computed: the next block's A and C, and a share of the next pass's B.
+  void look_ahead(LookaheadBuilder& ahead, const Call& call, const Pass& pass, Range rows,
+                  const Pass* next) const {
+    if (const Pass* then = rows.end < pass.rows.end ? &pass : next) {
+      const Block block{then->item, step(then == next ? then->rows.begin : rows.end, blocking.mc, then->rows),
+                        then->columns};
+      if (!stays_in_cache(blocking.m, blocking.k, product.a.type)) {
+        ahead.add(
+            region_of(product.a, a_of(call, *then, block.rows.begin), block.rows.size(), then->ks.size()));
       }
-    } else {
-      sweep.a_next = mr * sweep.a_row;
-      sweep.c_next = mr * c.stride;
-      const int64_t whole = rows / mr, rest = rows % mr, leading = prefetch != 0 && rows > kFewRows ? 1 : 0;
-      for_each_column_run(set_, mr, nr, block.columns.size(),
-                          [&](int64_t column, int64_t tiles, int vectors, int lanes) {
-                            sweep.last_lanes = lanes;
-                            for (; tiles > 0; --tiles, column += nr) {
-                              if (leading > 0) run_tiles(0, mr, column, vectors, leading);
-                              if (whole > leading)
-                                run_tiles(leading * mr, mr, column, vectors, whole - leading);
-                              if (rest > 0) run_tiles(rows - rest, rest, column, vectors, 1);
-                            }
-                          });
+      // Whole rows that are only written need no help.
+      const bool waits_for_c = call.operands.beta != 0 || blocking.kc < product.k || blocking.nc < product.n;
+      const bool same_c = blocking.mc >= blocking.band && then->ks.begin > 0;
+      if (into_c_ && waits_for_c && !same_c && !stays_in_cache(blocking.m, blocking.n, product.out_type)) {
+        ahead.add({c_of(call, block).data, block.columns.size() * size_of(product.out_type), product.c_row,
+                   block.rows.size()});
+      }
     }
+    if (next != nullptr && !stays_in_cache(blocking.k, blocking.n, product.b.type)) {
+      const char* b = b_of(call, *next);
+      const int64_t columns = next->columns.size(), depth = next->ks.size();
+      ahead.add(weights ? Region{b, depth * product.b.k_stride, tiling_.strides.b_vector,
+                                 ceil_div(columns, set_.lanes)}
+                        : region_of(product.b, b, columns, depth),
+                (rows.begin - pass.rows.begin) / blocking.mc, ceil_div(pass.rows.size(), blocking.mc));
+    }
+  }
+
+  // Whether a task's share of an operand is too small to be worth fetching.
+  bool stays_in_cache(const Split& rows, const Split& columns, DType type) const {
+    return 1.0 * rows.share * columns.share * blocking.batch.share * size_of(type) <= machine->l2 / 8.0;
   }
 
   Matrix c_of(const Call& call, const Block& block) const {
@@ -284,7 +325,8 @@ class BlockedPlan final : public Plan, PlanBasis {
 
   const KernelSet& set_;
   const SumRoutines& routines_;
-  Sweep sweep_{};
+  const bool into_c_ = !blocking.buffered && blocking.k.parts == 1;  // the kernels write C itself
+  Tiling tiling_;
 };
 
 }  // namespace

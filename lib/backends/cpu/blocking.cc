@@ -1,5 +1,6 @@
 #include "backends/cpu/blocking.h"
 
+#include "backends/cpu/resident_plan.h"
 #include "backends/cpu/shuffle_plan.h"
 #include "core/arithmetic.h"
 
@@ -66,10 +67,27 @@ void lay_out_scratch(const Product& p, Blocking& b) {
   b.transposed_offset = b.sums_offset + (b.kc < b.k.share ? b.band : b.mc) * b.sums_stride;
   if (p.c_transposed) b.transposed_stride = padded_stride(b.mc * sum_bytes);
   b.scratch_bytes = b.transposed_offset + b.nc * b.transposed_stride;
+  b.edge.offset = b.scratch_bytes;
+  b.scratch_bytes += b.edge.columns * b.edge.tiling.strides.b_vector;
+}
+
+void derive_edge(const Machine& machine, const Product& p, Blocking& b) {
+  const DType type = b.set->sum_type;
+  const KernelSet& dot = **std::ranges::find_if(machine.sets, [&](const KernelSet* set) {
+    return set->form == Form::kDot && set->a.type == type && set->b.type == type;
+  });
+  // The widest tile that still has four rows.
+  int64_t nr = std::min<int64_t>(b.edge.columns, 4), mr = kMaxRows;
+  while (dot.tiles[3][nr - 1] == nullptr) --nr;
+  while (dot.tiles[mr - 1][nr - 1] == nullptr) --mr;
+  b.edge.tiling = {.set = &dot, .mr = mr, .nr = nr, .order = 1};
+  b.edge.pack = packer_for(dot.b, p.b);
+  read_b_packed(b.edge.tiling.strides, dot, padded_stride(b.kc * size_of(type)));
 }
 
 const char* derive_blocked(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
   const KernelSet& set = *b.set;
+  if (s.order == 2 && s.kind != Kind::kDot) return "only Dot has order 2";
   if (s.kind == Kind::kReshaped || !a_in_place(set, p)) b.pack_a = packer_for(set.a, p.a);
   const bool reshapes_b = s.kind == Kind::kReshaped || s.kind == Kind::kReshapedOnlyRhs;
   if (!p.packed && (reshapes_b || !b_in_place(set, p))) b.pack_b = packer_for(set.b, p.b);
@@ -77,7 +95,8 @@ const char* derive_blocked(const Machine& machine, const Product& p, const Sched
   b.m = {p.m, s.split_m, p.m >= 16 * s.split_m * s.mr ? s.mr : 1};
   // Where columns are few, whole vectors balance the tasks better than whole tiles do.
   const int64_t line = std::max<int64_t>(set.lanes, std::min<int64_t>(s.nr, 16));
-  b.n = {p.n, s.split_n, p.n >= 16 * s.split_n * s.nr ? s.nr : round_up(line, set.lanes)};
+  if (s.edge != 0) b.edge.columns = edge_columns(set, p, s);
+  b.n = {p.n - b.edge.columns, s.split_n, p.n >= 16 * s.split_n * s.nr ? s.nr : round_up(line, set.lanes)};
   b.k = {p.k, s.split_k, std::max(set.depth, 16)};
   b.mc = even_block(b.m.share, s.mc, s.mr);
   b.nc = even_block(b.n.share, s.nc, s.nr);
@@ -96,6 +115,7 @@ const char* derive_blocked(const Machine& machine, const Product& p, const Sched
   if (b.buffered && b.kc < b.k.share) {
     b.band = even_block(b.m.share, std::max<int64_t>(machine.l2 / (b.nc * sum_bytes), 1), b.mc);
   }
+  if (b.edge.columns > 0) derive_edge(machine, p, b);
   lay_out_scratch(p, b);
   return b.scratch_bytes > limit ? "the blocks are far larger than the caches" : nullptr;
 }
@@ -130,9 +150,19 @@ bool serves(const KernelSet& set, Kind kind, const Product& p) {
       return set.depth == 1 && set.b.type == p.b.type && a_in_place(set, p) && p.out_type == set.sum_type &&
              !p.packed && !p.has_epilogue && !set.widens_b;
     case Kind::kShuffle:
+    case Kind::kResident:
       break;
   }
   return false;
+}
+
+int64_t edge_columns(const KernelSet& set, const Product& p, const Schedule& s) {
+  const bool widens_nothing = set.a.type == set.sum_type && set.b.type == set.sum_type;
+  const bool has_rows_of_a = p.a.k_contiguous() || s.kind == Kind::kReshaped;
+  const bool writes_c = p.out_type == set.sum_type && !p.c_transposed && s.split_k == 1;
+  const bool applies = set.form == Form::kOuter && set.depth == 1 && widens_nothing && has_rows_of_a &&
+                       writes_c && !p.packed && p.n > set.lanes;
+  return applies ? p.n % set.lanes : 0;
 }
 
 const char* derive_blocking(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
@@ -140,6 +170,7 @@ const char* derive_blocking(const Machine& machine, const Product& p, const Sche
   if (p.swapped && p.packed) return "packed weights cannot be swapped";
   b.batch = {p.batch, s.split_batch, 1};
   if (s.kind == Kind::kShuffle) return derive_shuffle(machine, p, s, b);
+  if (s.kind == Kind::kResident) return derive_resident(machine, p, s, b);
 
   b.set = find_set(machine, p, s);
   if (b.set == nullptr) return "no kernel has this mr and nr for these types and layouts";

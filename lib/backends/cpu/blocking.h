@@ -8,6 +8,7 @@
 #include "backends/cpu/machine.h"
 #include "backends/cpu/product.h"
 #include "backends/cpu/schedule.h"
+#include "backends/cpu/tiling.h"
 
 namespace gd::cpu {
 
@@ -27,7 +28,7 @@ struct Split {
 };
 
 struct Blocking {
-  const KernelSet* set = nullptr;  // null for Shuffle
+  const KernelSet* set = nullptr;  // null for Shuffle and Resident
   Packer pack_a = nullptr;         // null if the kernels read the caller's operand
   Packer pack_b = nullptr;
   int64_t mr = 0, nr = 0, mc = 0, nc = 0, kc = 0;
@@ -35,6 +36,14 @@ struct Blocking {
   // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them.
   bool buffered = false;
   int64_t band = 0;
+
+  // The last columns of B, which `n` leaves out, if they are packed as rows and multiplied as dot products.
+  struct Edge {
+    int64_t columns = 0;
+    Tiling tiling;
+    Packer pack = nullptr;
+    int64_t offset = 0;  // in scratch memory
+  } edge;
 
   // Each task's scratch memory: the strides of its parts, and where they begin.
   int64_t a_stride = 0, b_stride = 0, sums_stride = 0, transposed_stride = 0;
@@ -47,29 +56,20 @@ struct Blocking {
 
 // Up to this many rows, fetching B takes about as long as multiplying by it.
 inline constexpr int64_t kFewRows = 16;
+// In bytes: enough for the hardware's prefetcher to get up to speed.
+inline constexpr int64_t kLongRow = 4096;
 // Tiny packs on the stack.
 inline constexpr int64_t kTinyScratchBytes = 16 << 10;
 
 // Whether the strategy could multiply this product with these kernels.
 bool serves(const KernelSet& set, Kind kind, const Product& product);
 
+// How many columns the parameter `edge` takes from these kernels; 0 where it has no effect.
+int64_t edge_columns(const KernelSet& set, const Product& product, const Schedule& schedule);
+
 // Fills in `blocking`, or returns why the schedule cannot run. The product is already swapped if it is to be.
 const char* derive_blocking(const Machine& machine, const Product& product, const Schedule& schedule,
                             Blocking& blocking);
-
-// Cuts `columns` into runs of equal tiles, the widest first: visit(first column, tiles, vectors, last lanes).
-template <class Visit>
-void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t columns, Visit visit) {
-  const auto width = static_cast<uint32_t>(nr), lanes = static_cast<uint32_t>(set.lanes);
-  const uint32_t whole = static_cast<uint32_t>(columns) / width;
-  if (whole > 0) visit(0, whole, width / lanes, lanes);
-  for (int64_t column = whole * nr; column < columns;) {
-    int vectors = (static_cast<uint32_t>(columns - column) + lanes - 1) / lanes;
-    while (set.tiles[mr - 1][vectors - 1] == nullptr) --vectors;
-    visit(column, 1, vectors, std::min<int64_t>(lanes, columns - column - (vectors - 1) * lanes));
-    column += vectors * lanes;
-  }
-}
 
 // A sweep's strides for an operand where the caller has it, or as it was packed.
 void read_a_in_place(Sweep& sweep, const KernelSet& set, const Factor& a);

@@ -10,11 +10,27 @@
 
 namespace gd::cpu {
 
-inline constexpr int kMaxRows = 16;    // of a tile
-inline constexpr int kMaxVectors = 8;  // across a tile
+inline constexpr int kMaxRows = 16;     // of a tile
+inline constexpr int kMaxVectors = 16;  // across a tile
 inline constexpr int kMaxShuffleK = 8;
+inline constexpr int kMaxResidentK = 16;
 inline constexpr int kMaxVectorBytes = 64;
+inline constexpr int kCacheLine = 64;
 inline constexpr int kTypeCount = static_cast<int>(DType::kE5M2) + 1;
+
+struct Region {
+  const char* row;
+  int64_t row_bytes, stride, rows;
+};
+
+// Memory that will be needed soon. Microkernels pause now and then to ask the cache for a few more lines of
+// it, so that it arrives while they compute. They use it up as they go.
+struct Lookahead {
+  int64_t k_per_pause;  // whole steps
+  int64_t lines_per_pause;
+  Region* region;  // in a list that ends with one of no rows
+  const char *line, *row_end;
+};
 
 // How a microkernel walks over a line of equal tiles.
 struct Sweep {
@@ -22,13 +38,15 @@ struct Sweep {
   int64_t a_row, a_step;     // to the next row of the tile, and to the next step along K
   int64_t b_vector, b_step;  // to the tile's next vector of B, and to the next step along K
   int64_t c_row;
+  int64_t c_column;                // for a dot-product tile whose columns are not neighbours; else 0
   int64_t a_next, b_next, c_next;  // to the next tile
   int64_t b_ahead;                 // each read of B asks the cache for what lies this far on; 0 for none
+  Lookahead* lookahead;            // may be null
   int last_lanes;                  // columns of C that the tile's last vector holds
   bool b_padded;                   // whole vectors of B may be read, however few lanes count
 };
 
-// C = alpha A B + beta C on each of `tiles` tiles, with C in the accumulator's type.
+// C = alpha A B + beta C on each of `tiles` tiles (one or more), with C in the accumulator's type.
 using Microkernel = void (*)(const Sweep& sweep, int64_t tiles, const char* a, const char* b, char* c,
                              double alpha, double beta);
 
@@ -63,6 +81,7 @@ struct KernelSet {
   int row_header;  // bytes that the packer writes before each row of A
   // It widens B as it loads it. That repeats for every tile, so a B that is packed anyway is widened there.
   bool widens_b;
+  bool pairs_rows;     // tiles of four rows or more take two rows of a transposed A in each load
   bool reads_weights;  // its panels are the format of packed weights
   OperandFormat a, b;
   Microkernel tiles[kMaxRows][kMaxVectors];  // by rows - 1 and vectors - 1; null if there is none
@@ -93,11 +112,32 @@ struct Shuffle {
 using ShuffleKernel = void (*)(const Shuffle& shuffle, int64_t count, const char* a, const char* b, char* c,
                                double alpha, double beta);
 
+// Products with a K of a few registers.
+struct Resident {
+  int64_t columns;
+  int64_t a_row, a_step;
+  int64_t b_column, b_stride;  // to the next column, and to the next stored row
+  int64_t c_row;
+  int64_t a_next, b_next, c_next;  // to the next item
+  bool b_transposed;
+  // Rows of C in one vector. If there are several, the indices are as Shuffle's for k = 0.
+  int group;
+  alignas(kMaxVectorBytes) int32_t a_index[kMaxVectorBytes / 4];
+  alignas(kMaxVectorBytes) int32_t b_index[kMaxVectorBytes / 4];
+};
+using ResidentKernel = void (*)(const Resident& shape, int64_t items, int64_t rows, const char* a,
+                                const char* b, char* c, double alpha, double beta);
+struct ResidentKernels {
+  ResidentKernel whole, half;  // by the width of their vectors
+  ResidentKernel grouped;
+};
+
 // The routines beside the microkernels, for one type of sums.
 struct SumRoutines {
   Finisher finish[kTypeCount];  // by C's type
   Packer transpose;
   ShuffleKernel shuffle[kMaxShuffleK];  // by K - 1
+  ResidentKernels resident[kMaxResidentK];
 };
 
 struct KernelTable {

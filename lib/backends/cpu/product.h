@@ -13,6 +13,9 @@ struct Factor {
   DType type;
   int64_t line_stride, k_stride, item_stride;
 
+  int64_t offset(int64_t item, int64_t line, int64_t k) const {
+    return item * item_stride + line * line_stride + k * k_stride;
+  }
   bool k_contiguous() const { return k_stride == size_of(type); }
   bool lines_contiguous() const { return line_stride == size_of(type); }
 };
@@ -22,6 +25,7 @@ struct Product {
   Factor a, b;
   DType out_type;
   int64_t c_row, c_item;
+  bool reads_c;
   bool packed;
   bool has_epilogue;
   Bias bias;
@@ -30,6 +34,14 @@ struct Product {
   bool swapped = false;  // `a` is the caller's B, and the product is the transpose of the caller's
   bool c_transposed =
       false;  // the sums must be transposed back on their way to C, which the epilogue follows
+
+  // Of the operands of some rows, columns and depth.
+  double bytes(double rows, double columns, double depth) const {
+    return rows * depth * size_of(a.type) + depth * columns * size_of(b.type) +
+           rows * columns * size_of(out_type);
+  }
+  // All of one type, with nothing to do but multiply.
+  bool is_plain() const { return a.type == out_type && b.type == out_type && !packed && !has_epilogue; }
 };
 
 Product make_product(const Problem& problem, const Strides& strides);

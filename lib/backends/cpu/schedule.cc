@@ -9,12 +9,13 @@
 namespace gd::cpu {
 namespace {
 
-constexpr std::string_view kNames[] = {"Native", "ReshapedOnlyRHS", "Reshaped", "Dot", "Tiny", "Shuffle"};
+constexpr std::string_view kNames[] = {"Native", "ReshapedOnlyRHS", "Reshaped", "Dot",
+                                       "Tiny",   "Shuffle",         "Resident"};
 
 constexpr int64_t kMaxBlock = 1 << 24;
 constexpr int64_t kMaxSplit = 1 << 14;
 
-// Shuffle has the first two, and Tiny the first four.
+// Shuffle has the first two, and Tiny and Resident the first four.
 constexpr Field kFields[] = {
     {"split_batch", &Schedule::split_batch, 1, kMaxSplit},
     {"split_m", &Schedule::split_m, 1, kMaxSplit},
@@ -23,12 +24,13 @@ constexpr Field kFields[] = {
     {"mc", &Schedule::mc, 1, kMaxBlock},
     {"nc", &Schedule::nc, 1, kMaxBlock},
     {"kc", &Schedule::kc, 1, kMaxBlock},
-    {"order", &Schedule::order, 0, 1},
+    {"order", &Schedule::order, 0, 2},
     {"swap", &Schedule::swap, 0, 1},
-
     {"split_n", &Schedule::split_n, 1, kMaxSplit},
     {"split_k", &Schedule::split_k, 1, kMaxSplit},
     {"prefetch", &Schedule::prefetch, 0, kMaxBlock},
+    {"lookahead", &Schedule::lookahead, 0, 1},
+    {"edge", &Schedule::edge, 0, 1},
 };
 
 }  // namespace
@@ -37,9 +39,7 @@ std::string_view name_of(Kind kind) { return kNames[static_cast<int>(kind)]; }
 
 std::span<const Field> fields_of(Kind kind) {
   const std::span<const Field> all = kFields;
-  if (kind == Kind::kTiny) return all.first(4);
-
-  return kind == Kind::kShuffle ? all.first(2) : all;
+  return is_blocked(kind) ? all : all.first(kind == Kind::kShuffle ? 2 : 4);
 }
 
 Config to_config(const Schedule& schedule) {

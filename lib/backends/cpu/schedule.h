@@ -10,9 +10,9 @@
 
 namespace gd::cpu {
 
-enum class Kind : uint8_t { kNative, kReshapedOnlyRhs, kReshaped, kDot, kTiny, kShuffle };
+enum class Kind : uint8_t { kNative, kReshapedOnlyRhs, kReshaped, kDot, kTiny, kShuffle, kResident };
 inline constexpr Kind kKinds[] = {Kind::kNative, Kind::kReshapedOnlyRhs, Kind::kReshaped, Kind::kDot,
-                                  Kind::kTiny,   Kind::kShuffle};
+                                  Kind::kTiny,   Kind::kShuffle,         Kind::kResident};
 
 std::string_view name_of(Kind kind);
 constexpr bool is_blocked(Kind kind) { return kind <= Kind::kDot; }
@@ -25,6 +25,8 @@ struct Schedule {
   int64_t order = 0;
   int64_t swap = 0;
   int64_t prefetch = 0;
+  int64_t lookahead = 0;
+  int64_t edge = 0;
   int64_t split_m = 1, split_n = 1, split_k = 1, split_batch = 1;
 };
 

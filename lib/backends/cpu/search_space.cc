@@ -48,7 +48,7 @@ class Ranking {
     const int64_t items = std::gcd(p.batch, tasks), each = tasks / items;
     if (each == 1) return;
     split(items, each, 1, 1);
-    if (kind == Kind::kShuffle) return;
+    if (!is_blocked(kind)) return;
     split(items, 1, each, 1);
     split(items, 1, 1, each);
     if (const int64_t rows = squarest_rows(p, each); rows != 1 && rows != each)
@@ -74,7 +74,34 @@ class Ranking {
   // Chooses the tile and the blocks for a strategy and a split.
   void add_split(const Product& p, Schedule s) {
     if (s.kind == Kind::kShuffle) return add_if_valid(p, s);
-    const int64_t m = ceil_div(p.m, s.split_m), n = ceil_div(p.n, s.split_n), k = ceil_div(p.k, s.split_k);
+    if (s.kind == Kind::kResident) return add_resident(p, s);
+    const KernelSet* set = add_tiles(p, p, s);
+    if (set == nullptr || !is_blocked(s.kind)) return;
+    // Columns that leave half of a vector empty may cost less as dot products.
+    if (const int64_t edge = edge_columns(*set, p, s); edge > 0 && 2 * edge <= set->lanes) {
+      Product rest = p;
+      rest.n -= edge;
+      s.edge = 1;
+      add_tiles(p, rest, s);
+    }
+  }
+
+  void add_resident(const Product& p, Schedule s) {
+    const int64_t lanes = machine_.lanes(p.out_type);
+    const int64_t rows = std::min(p.m, lanes / std::max(p.n, p.k));
+    const auto add = [&](int64_t mr, int64_t nr) {
+      s.mr = mr, s.nr = nr;
+      add_if_valid(p, s);
+    };
+    if (rows > 1) add(rows, lanes);
+    if (2 * p.n <= lanes) add(1, lanes / 2);
+    add(1, lanes);
+  }
+
+  // Adds the best tile for `tiled`, which is the product or all but its edge, and gives its kernels.
+  const KernelSet* add_tiles(const Product& p, const Product& tiled, Schedule s) {
+    const int64_t m = ceil_div(p.m, s.split_m), n = ceil_div(tiled.n, s.split_n),
+                  k = ceil_div(p.k, s.split_k);
     const KernelSet* best_set = nullptr;
     Schedule best;
     double best_cycles = std::numeric_limits<double>::infinity();
@@ -90,14 +117,14 @@ class Ranking {
         if (rows == 0) continue;
         s.mr = ceil_div(m, ceil_div(m, rows));
         s.nr = vectors * set->lanes;
-        if (wide_) add_if_valid(p, with_blocks(machine_, *set, p, s));
+        if (wide_) add_if_valid(p, with_blocks(machine_, *set, tiled, s));
         // Narrower vectors win a tie: they cross fewer cache lines.
-        double cycles = tile_cycles(*set, s.mr, s.nr, m, n, std::min<int64_t>(k, 2048)) + set->lanes * 1e-3;
-        if (s.kind == Kind::kNative) cycles *= in_place_penalty(p, s.nr);
+        const double cycles = tile_cycles(*set, p, s, m, n, std::min<int64_t>(k, 2048)) + set->lanes * 1e-3;
         if (cycles < best_cycles) best_set = set, best = s, best_cycles = cycles;
       }
     }
-    if (best_set != nullptr && !wide_) add_if_valid(p, with_blocks(machine_, *best_set, p, best));
+    if (best_set != nullptr && !wide_) add_if_valid(p, with_blocks(machine_, *best_set, tiled, best));
+    return best_set;
   }
 
   void add_if_valid(const Product& p, const Schedule& s) {
@@ -124,6 +151,7 @@ std::vector<int64_t> ladder(int64_t unit, int64_t size, int64_t most) {
 }
 
 std::vector<int64_t> tile_widths(const Machine& machine, Kind kind, const Product& p) {
+  if (kind == Kind::kResident) return {machine.lanes(p.out_type) / 2, machine.lanes(p.out_type)};
   std::vector<int64_t> widths;
   for (const KernelSet* set : machine.sets) {
     if (!serves(*set, kind, p) && !serves(*set, kind, swap_factors(p))) continue;
@@ -157,6 +185,7 @@ std::vector<int64_t> values_of(const Field& field, const Machine& machine, int t
   if (member == &Schedule::split_k) return splits(ceil_div(p.k, 64));
   if (member == &Schedule::split_batch) return splits(p.batch);
   if (member == &Schedule::prefetch) return {0, 256, 1024, 4096, 16384, 65536};
+  if (member == &Schedule::order && kind == Kind::kDot) return {0, 1, 2};
   if (member == &Schedule::swap && !may_swap) return {0};
   return {0, 1};
 }

@@ -93,9 +93,9 @@ class ShufflePlan final : public Plan, PlanBasis {
 }  // namespace
 
 const char* derive_shuffle(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
-  const int64_t size = size_of(p.out_type), lanes = machine.kernels->vector_bytes / size;
-  if (p.a.type != p.out_type || p.b.type != p.out_type || p.packed || p.has_epilogue || p.k < 1 ||
-      p.k > kMaxShuffleK || machine.routines(p.out_type).shuffle[p.k - 1] == nullptr) {
+  const int64_t size = size_of(p.out_type), lanes = machine.lanes(p.out_type);
+  if (!p.is_plain() || p.k < 1 || p.k > kMaxShuffleK ||
+      machine.routines(p.out_type).shuffle[p.k - 1] == nullptr) {
     return "Shuffle has no kernel for these types, this K or this instruction set";
   }
   const Unit unit = unit_of(p);

@@ -5,6 +5,9 @@
 namespace gd::cpu {
 namespace {
 
+// Each strip of columns takes a call or two of the list.
+constexpr int64_t kMaxListedStrips = 8;
+
 class TinyPlan final : public Plan, PlanBasis {
  public:
   explicit TinyPlan(const PlanBasis& basis) : PlanBasis(basis) {
@@ -15,22 +18,26 @@ class TinyPlan final : public Plan, PlanBasis {
     read_a_in_place(sweep, set, product.a);
     packs ? read_b_packed(sweep, set, blocking.b_stride) : read_b_in_place(sweep, set, product.b);
 
-    // A call sweeps one tile across items of the batch or, if there is one item, down its rows.
-    const bool batched = product.batch > 1;
-    sweep.a_next = batched ? product.a.item_stride : mr * sweep.a_row;
-    sweep.b_next = !batched ? 0 : packs ? blocking.scratch_bytes : product.b.item_stride;
-    sweep.c_next = batched ? product.c_item : mr * sweep.c_row;
+    // A call sweeps one tile across items of the batch or, if there is one item, down its rows or along them.
+    const bool batched = product.batch > 1, along = !batched && product.m <= mr;
+    sweep.a_next = batched ? product.a.item_stride : along ? 0 : mr * sweep.a_row;
+    sweep.b_next = along      ? blocking.nr / set.lanes * sweep.b_vector
+                   : !batched ? 0
+                   : packs    ? blocking.scratch_bytes
+                              : product.b.item_stride;
+    sweep.c_next = batched ? product.c_item : along ? blocking.nr * size : mr * sweep.c_row;
+    const auto add_call = [&](int64_t row, int64_t column, int vectors, int64_t tiles) {
+      calls_.push_back({set.tiles[std::min(mr, product.m - row) - 1][vectors - 1], tiles, row * sweep.a_row,
+                        column / set.lanes * sweep.b_vector, row * sweep.c_row + column * size, sweep});
+    };
     for_each_column_run(set, mr, blocking.nr, product.n,
                         [&](int64_t column, int64_t across, int vectors, int lanes) {
                           sweep.last_lanes = lanes;
+                          if (along) return add_call(0, column, vectors, across);
                           for (; across > 0; --across, column += blocking.nr) {
-                            for (int64_t row = 0; row < product.m;) {
-                              const int64_t height = std::min(mr, product.m - row),
-                                            tiles = batched ? 1 : (product.m - row) / height;
-                              calls_.push_back({set.tiles[height - 1][vectors - 1], tiles, row * sweep.a_row,
-                                                column / set.lanes * sweep.b_vector,
-                                                row * sweep.c_row + column * size, sweep});
-                              row += tiles * height;
+                            for (int64_t row = 0, tiles = 0; row < product.m; row += tiles * mr) {
+                              tiles = batched ? 1 : std::max<int64_t>((product.m - row) / mr, 1);
+                              add_call(row, column, vectors, tiles);
                             }
                           }
                         });
@@ -40,15 +47,15 @@ class TinyPlan final : public Plan, PlanBasis {
     group_ = calls_.size() == 1 && !packs ? product.batch : std::max<int64_t>(kGroupBytes / item_bytes, 1);
     if (blocking.scratch_bytes > 0) group_ = std::min(group_, kTinyScratchBytes / blocking.scratch_bytes);
     direct_ = !batched && !packs && product.k > 0;
+    if (direct_ && calls_.size() == 1 && !product.swapped) only_call_ = calls_.data();
   }
 
-  absl::Status run(const Operands& operands) const override {
-    if (direct_) [[likely]] {
-      multiply(1, static_cast<const char*>(operands.a), static_cast<const char*>(operands.b),
-               static_cast<char*>(operands.c), operands.alpha, operands.beta);
+  absl::Status run(const Operands& o) const override {
+    if (only_call_ != nullptr) {
+      only_call_->kernel(only_call_->sweep, only_call_->tiles, static_cast<const char*>(o.a),
+                         static_cast<const char*>(o.b), static_cast<char*>(o.c), o.alpha, o.beta);
     } else {
-      workers.run(blocking.tasks(), brief,
-                  [this, operands](int64_t task) { run_items(operands, blocking.batch.part(task)); });
+      run_calls(o);
     }
     return absl::OkStatus();
   }
@@ -70,6 +77,16 @@ class TinyPlan final : public Plan, PlanBasis {
     }
   }
 
+  [[gnu::noinline]] void run_calls(const Operands& o) const {
+    if (direct_) {
+      return multiply(1, static_cast<const char*>(product.swapped ? o.b : o.a),
+                      static_cast<const char*>(product.swapped ? o.a : o.b), static_cast<char*>(o.c), o.alpha,
+                      o.beta);
+    }
+    workers.run(blocking.tasks(), brief,
+                [this, o](int64_t task) { run_items(o, blocking.batch.part(task)); });
+  }
+
   [[gnu::noinline]] void run_items(const Operands& operands, Range items) const {
     alignas(kMaxVectorBytes) char packed[kTinyScratchBytes];
     for (int64_t item = items.begin; item < items.end; item += group_) {
@@ -89,11 +106,22 @@ class TinyPlan final : public Plan, PlanBasis {
   }
 
   std::vector<KernelCall> calls_;
+  const KernelCall* only_call_ = nullptr;  // if one does it all
   int64_t group_ = 1;
   bool direct_ = false;
 };
 
 }  // namespace
+
+bool runs_as_tiny(const Product& p, const Schedule& s, const Blocking& b) {
+  if (!is_blocked(s.kind)) return s.kind == Kind::kTiny;
+  const bool one_block =
+      p.batch == 1 && b.tasks() == 1 && p.k > 0 && b.mc >= p.m && b.nc >= p.n && b.kc >= p.k;
+  const bool only_multiplies = b.scratch_bytes == 0 && !p.packed && !p.has_epilogue && s.prefetch == 0;
+  const bool same_order =
+      s.order != 2 && (p.m <= b.mr || p.n <= (s.order == 1 ? kMaxListedStrips : 1) * b.nr);
+  return one_block && only_multiplies && same_order;
+}
 
 std::unique_ptr<Plan> make_tiny_plan(const PlanBasis& basis) { return std::make_unique<TinyPlan>(basis); }
 

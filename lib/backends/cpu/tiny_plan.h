@@ -8,6 +8,9 @@
 
 namespace gd::cpu {
 
+// Tiny itself, and any other strategy whose schedule comes to one small block that needs only its kernels.
+bool runs_as_tiny(const Product& product, const Schedule& schedule, const Blocking& blocking);
+
 std::unique_ptr<Plan> make_tiny_plan(const PlanBasis& basis);
 
 }  // namespace gd::cpu

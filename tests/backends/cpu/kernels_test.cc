@@ -63,6 +63,70 @@ TEST_P(KernelsTest, SmallShapesAreRightInEveryStrategyForThem) {
   }
 }
 
+TEST_P(KernelsTest, ResidentIsRightForEveryKAndWidth) {
+  const char* const words[] = {"1,f32",      "5,f32,NT,beta", "1,f64,NT", "3,f32,TN",
+                               "4,f64,beta", "1,f64,TT",      "2,f32"};
+  int turn = 0, ran = 0, grouped = 0;
+  for (int k = 1; k <= 16; ++k) {
+    for (const int n : {1, 2, 3, 4, 5, 8, 13, 16, 21}) {
+      const std::string problem = absl::StrCat(5 + turn % 11, ",", n, ",", k, ",", words[turn % 7]);
+      const Bench bench(*engine_, problem);
+      for (const char* tile :
+           {"mr=1 nr=4", "mr=1 nr=8", "mr=1 nr=16", "mr=2 nr=8", "mr=2 nr=16", "mr=3 nr=16"}) {
+        const std::string config =
+            absl::StrCat("Resident ", tile, turn % 3 == 0 ? " split_m=2 split_batch=2" : "");
+        if (!bench.plan(config).ok()) continue;
+        EXPECT_OK(bench.check(config)) << problem << " " << config;
+        ++ran, grouped += tile[3] != '1';
+      }
+      ++turn;
+    }
+  }
+  if (!GetParam().starts_with("avx")) return;
+  EXPECT_GT(ran, 150);
+  EXPECT_GT(grouped, 3);
+}
+
+TEST_P(KernelsTest, PairedRowsOfATransposedAAreRight) {
+  for (int m = 4; m <= 16; ++m) {
+    const Bench bench(*engine_, absl::StrCat(m, ",", 1 + m % 4 + m % 3 * 2, ",", 30 + m, ",1,f32,TN,beta"));
+    for (const int nr : {4, 8}) {
+      const std::string config = absl::StrCat("Native mc=99 nc=99 kc=99 mr=", m, " nr=", nr);
+      if (!bench.plan(config).ok() && (m > 8 || nr == 8)) continue;
+      EXPECT_OK(bench.check(config)) << m << " " << config;
+    }
+  }
+}
+
+TEST_P(KernelsTest, EdgesAndSpreadColumnsAreRight) {
+  for (const char* words : {"f32,beta", "f64,NT", "f32,TT,bias,relu", "f16,out=f32", "i8,NT,beta"}) {
+    for (const int n : {17, 34, 67, 103}) {
+      const Bench bench(*engine_, absl::StrCat("23,", n, ",75,2,", words));
+      for (const char* config : {"Reshaped mr=1 nr=16 mc=8 nc=32 kc=40 edge=1 split_n=2",
+                                 "Reshaped mr=1 nr=16 mc=99 nc=999 kc=99 edge=1 split_m=2 order=1",
+                                 "Dot mr=2 nr=4 mc=5 nc=50 kc=64 order=2"}) {
+        EXPECT_OK(bench.check(config)) << words << " " << n << " " << config;
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, LookingAheadChangesNoBit) {
+  for (const char* problem : {"130,270,1300,2,f32,beta", "400,410,100,1,f64,TT", "2,3,70001,1,f32,NT",
+                              "40,900,700,1,bf16,packed"}) {
+    const Bench bench(*engine_, problem);
+    const size_t bytes = bench.problem.m * bench.problem.n * size_of(bench.problem.out_type);
+    const auto* c = static_cast<const char*>(bench.trial->first_set().c);
+    Config config = engine_->default_config(bench.problem, bench.strides).value();
+    config.params["lookahead"] = 0;
+    EXPECT_OK(bench.check(to_string(config))) << problem;
+    const std::string without(c, bytes);
+    config.params["lookahead"] = 1;
+    EXPECT_OK(bench.check(to_string(config))) << problem;
+    EXPECT_TRUE(std::string(c, bytes) == without) << problem;
+  }
+}
+
 TEST_P(KernelsTest, AnUnsignedBRunsSwapped) {
   for (const char* problem : {"70,300,131,2,i8,b=u8,beta", "1,999,64,1,i8,b=u8,NT", "200,1,77,1,i8,b=u8,TN",
                               "33,65,3000,1,i8,b=u8,TT,out=f32,row_scale,col_scale,bias=row"}) {

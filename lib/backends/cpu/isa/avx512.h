@@ -23,7 +23,8 @@ inline constexpr bool kCanPermute = true;
 template <class V>
 class FirstLanes {
  public:
-  GD_INLINE explicit FirstLanes(int lanes) : mask_(_bzhi_u64(~0ULL, lanes * sizeof(ElementOf<V>) / kUnit)) {}
+  GD_INLINE explicit FirstLanes(int lanes)
+      : mask_(_bzhi_u64(~0ULL, lanes * int{sizeof(ElementOf<V>) / kUnit})) {}
 
   GD_INLINE V load(const char* from) const {
     if constexpr (sizeof(V) == 64) {
@@ -83,6 +84,11 @@ GD_INLINE Vec<uint32_t, 16> multiply_i16_pairs(Vec<uint32_t, 16> a, Vec<uint32_t
 template <class V>
 GD_INLINE V permute_words(V v, Vec<int32_t, 16> indices) {
   return as<V>(_mm512_permutexvar_ps(as<__m512i>(indices), as<__m512>(v)));
+}
+
+template <class Half>
+GD_INLINE auto as_lower_half(Half v) {
+  return as<Vec<ElementOf<Half>, 2 * kLanesOf<Half>>>(_mm512_castps256_ps512(as<__m256>(v)));
 }
 
 }  // namespace

@@ -13,16 +13,12 @@ class Finishing {
  public:
   static void run(const Finish& finish) {
     const Finish f = finish;  // a copy that stores to C cannot alias
-    for (int64_t row = 0; row < f.rows; ++row) {
-      auto scale = broadcast<Values>(to_scalar<T>(f.alpha));
-      if (f.row_scale != nullptr) scale *= static_cast<T>(f.row_scale[row]);
-      Values bias{};
-      if (f.row_bias != nullptr) {
-        bias = convert<T, Out>(broadcast<Outputs>(load<Stored<Out>>(f.row_bias + row * sizeof(Out))));
-      }
-      int64_t column = 0;
-      for (; column + kLanes <= f.columns; column += kLanes) one_vector<true>(f, row, column, scale, bias);
-      if (column < f.columns) one_vector<false>(f, row, column, scale, bias);
+    // A row's last vector may reach into the next rows, whose loads would then wait for its store. So rows
+    // that close are left for another pass.
+    const int64_t reach = (f.columns + kLanes - 1) / kLanes * sizeof(Outputs);
+    const int64_t apart = f.rows > 1 && reach > f.c_row ? (reach + f.c_row - 1) / f.c_row : 1;
+    for (int64_t first = 0; first < apart; ++first) {
+      for (int64_t row = first; row < f.rows; row += apart) one_row(f, row);
     }
   }
 
@@ -38,6 +34,18 @@ class Finishing {
     using V = Vec<Stored<From>, kLanes>;
     const char* from = static_cast<const char*>(array) + column * sizeof(From);
     return convert<T, From>(Whole ? load<V>(from) : FirstLanes<V>(lanes).load(from));
+  }
+
+  static GD_INLINE void one_row(const Finish& f, int64_t row) {
+    auto scale = broadcast<Values>(to_scalar<T>(f.alpha));
+    if (f.row_scale != nullptr) scale *= static_cast<T>(f.row_scale[row]);
+    Values bias{};
+    if (f.row_bias != nullptr) {
+      bias = convert<T, Out>(broadcast<Outputs>(load<Stored<Out>>(f.row_bias + row * sizeof(Out))));
+    }
+    int64_t column = 0;
+    for (; column + kLanes <= f.columns; column += kLanes) one_vector<true>(f, row, column, scale, bias);
+    if (column < f.columns) one_vector<false>(f, row, column, scale, bias);
   }
 
   template <bool Whole>

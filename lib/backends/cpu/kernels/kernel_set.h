@@ -15,13 +15,14 @@ constexpr bool has_tile() {
   if (Rows * Vectors + least(Rows, Vectors) + Math::kMultiplies > kRegisters) return false;
   // Three columns are awkward to store, but let sixteen registers take four rows.
   if (F == Form::kDot)
-    return Rows <= 6 && ((Vectors & (Vectors - 1)) == 0 || (Vectors == 3 && kRegisters == 16));
+    return Rows <= 6 && Vectors <= 8 &&
+           ((Vectors & (Vectors - 1)) == 0 || (Vectors == 3 && kRegisters == 16));
   // Taller tiles take more work to address, and pay only by covering a tiny matrix in one call.
   if (Rows > 8 && (Vectors > 1 || kRegisters < 32 || sizeof(typename Math::B) < 4 || Math::kGroup > 1))
     return false;
   // Narrow vectors serve only an N that fits one.
   if (Math::kLanes < kWidth<typename Math::Scalar>) return Vectors == 1;
-  return Vectors <= 4 || Vectors == 8;
+  return Vectors <= 4 || Vectors == 8 || (Vectors == 16 && Math::kMultiplies == 1);
 }
 
 template <class Math, Form F, int Rows, int Vectors>
@@ -84,6 +85,7 @@ constexpr KernelSet kernel_set() {
     set.lanes = Math::kLanes;
     set.depth = Math::kGroup;
     set.b = operand_format<B, Math::kGroup, Math::kLanes, true>();
+    set.pairs_rows = kPairsRows<Math>;
     set.reads_weights =
         Math::kLanes == kWidth<typename Math::Scalar> && (Math::kGroup == 2 || !std::is_same_v<B, BF16>);
   }

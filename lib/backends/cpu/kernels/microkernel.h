@@ -7,6 +7,23 @@
 namespace gd::cpu {
 namespace {
 
+// The addresses of evenly spaced rows, which must be asked for in order. It takes two registers, however many
+// rows there are.
+class RowWalk {
+ public:
+  GD_INLINE RowWalk(const char* first, int64_t stride) : base_(first), stride_(stride) {}
+
+  GD_INLINE const char* operator()(int row) {
+    if (row == 0) return base_;
+    if (row % 2 == 1) return base_ + stride_;
+    return base_ = opaque(base_ + 2 * stride_);
+  }
+
+ private:
+  const char* base_;
+  int64_t stride_;
+};
+
 // sums[i][j] += a(i) * b(j). The shorter side waits in registers while the longer one passes.
 template <class Math, int Rows, int Vectors, class LoadA, class LoadB>
 GD_INLINE void accumulate(typename Math::Sum* sums, LoadA a, LoadB b) {
@@ -34,22 +51,140 @@ GD_INLINE typename Math::Scalar first_sum(const char* a_row) {
   return Math::kRowHeader ? load<Scalar>(a_row - sizeof(Scalar)) : Scalar{};
 }
 
-template <class Math, int Rows, int Vectors, bool Masked, bool Prefetches>
-GD_INLINE void outer_products(const Sweep& sweep, const char* a, const char* b, typename Math::Sum* sums) {
+// A multiply-add's result takes so long that a small tile would leave the core idle. It keeps this many sets
+// of sums instead, which take the steps in turn.
+template <class Math, int Sums>
+constexpr int kChains = Math::kMultiplies > 1 || Sums > 4 ? 1
+                        : Sums > 2                        ? 2
+                                                          : 4;
+
+// Calls step(a set of sums) for each Depth elements by which `k` exceeds `stop`.
+template <int Chains, int Sums, int Depth, class Sum, class Step>
+GD_INLINE void take_steps(int64_t& k, int64_t stop, Sum* sums, Step step) {
+  int64_t left = k - stop;
+  k = stop;
+  if constexpr (Chains > 1) {
+    for (; left > (Chains - 1) * Depth; left -= Chains * Depth) {
+      GD_UNROLL for (int chain = 0; chain < Chains; ++chain) step(sums + chain * Sums);
+    }
+    for (; left > 0; left -= Depth) step(sums);
+  } else {
+    do step(sums);
+    while ((left -= Depth) > 0);
+  }
+}
+
+template <int Chains, int Sums, class Sum>
+GD_INLINE void join_chains(Sum* sums) {
+  GD_UNROLL for (int i = Chains * Sums - 1; i >= Sums; --i) sums[i - Sums] += sums[i];
+}
+
+// Asks the cache for the next few lines of the lookahead, if there is one. Gives how much of `k` will be left
+// at the next pause.
+GD_INLINE int64_t pause(Lookahead* ahead, int64_t k) {
+  if (ahead == nullptr) [[likely]]
+    return 0;
+  const char *line = ahead->line, *row_end = ahead->row_end;
+  for (int64_t count = ahead->lines_per_pause; count > 0; --count, line += kCacheLine) {
+    if (line >= row_end) {
+      Region& region = *ahead->region;
+      if (region.rows == 0) break;
+      line = region.row - reinterpret_cast<uintptr_t>(region.row) % kCacheLine;
+      row_end = ahead->row_end = region.row + region.row_bytes;
+      region.row += region.stride;
+      if (--region.rows == 0) ++ahead->region;
+    }
+    __builtin_prefetch(line, 0, /*into L2*/ 2);
+  }
+  ahead->line = line;
+  return k - least(k, ahead->k_per_pause);
+}
+
+// Takes steps until `stop` is left of K. The two flags are constants where it is inlined.
+template <class Math, int Rows, int Vectors>
+GD_INLINE void outer_steps(const Sweep& sweep, const char*& a, const char*& b, int64_t& k, int64_t stop,
+                           typename Math::Sum* sums, bool masked, bool prefetches) {
   using BVector = typename Math::BVector;
   const FirstLanes<BVector> last(sweep.last_lanes);
-  for (int64_t k = sweep.k; k > 0; k -= Math::kGroup, a += sweep.a_step, b += sweep.b_step) {
-    const char* ahead = b + sweep.b_ahead;
+  const auto step = [&](typename Math::Sum* set) GD_INLINE_LAMBDA {
     GD_UNROLL for (int phase = 0; phase < Math::kPhases; ++phase) {
+      RowWalk a_row(a + phase * sizeof(typename Math::A), sweep.a_row), b_vector(b, sweep.b_vector);
       accumulate<Math, Rows, Vectors>(
-          sums,
-          [&](int i) { return Math::broadcast_a(a + i * sweep.a_row + phase * sizeof(typename Math::A)); },
-          [&](int j) {
-            const char* from = b + j * sweep.b_vector;
-            if (Prefetches && phase == 0) __builtin_prefetch(ahead + j * sweep.b_vector);
-            return Math::decode_b(Masked && j == Vectors - 1 ? last.load(from) : load<BVector>(from), phase);
+          set, [&](int i) GD_INLINE_LAMBDA { return Math::broadcast_a(a_row(i)); },
+          [&](int j) GD_INLINE_LAMBDA {
+            const char* from = b_vector(j);
+            if (prefetches && phase == 0) __builtin_prefetch(from + sweep.b_ahead);
+            // A B that is grouped along K has been packed, and so padded.
+            if constexpr (Math::kGroup == 1) {
+              if (masked && j == Vectors - 1) return Math::decode_b(last.load(from), phase);
+            }
+            return Math::decode_b(load<BVector>(from), phase);
           });
     }
+    a = opaque(a + sweep.a_step), b = opaque(b + sweep.b_step);
+  };
+  take_steps<kChains<Math, Rows * Vectors>, Rows * Vectors, Math::kGroup>(k, stop, sums, step);
+}
+
+template <class Math>
+constexpr bool kPairsRows = std::is_same_v<Math, Floating<float, float, kWidth<float> / 2>>;
+
+// The sums for a transposed A and an N of up to half a vector. Two rows of A lie side by side, so one
+// broadcast fetches both, and neighbouring lanes sum them against the same element of B.
+template <int Rows, class Half>
+GD_INLINE void paired_outer_products(const Sweep& sweep, const char* a, const char* b, Half* results) {
+  constexpr int kLanes = 2 * kLanesOf<Half>, kSums = (Rows + 1) / 2, kSets = kSums > 4 ? 1 : 2;
+  using Sum = Vec<float, kLanes>;
+  const FirstLanes<Half> last(sweep.last_lanes);
+  const auto each_twice = lane_numbers<kLanes>() / 2;
+  // An odd row pairs with the one before it, since the one after may lie outside A.
+  const auto first_row = [](int pair) { return least(2 * pair, Rows - 2); };
+  Sum sums[kSets * kSums];
+  GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) sums[i] = Sum{};
+  for (int64_t k = sweep.k; k > 0;) {
+    take_steps<kSets, kSums, 1>(k, pause(sweep.lookahead, k), sums, [&](Sum* set) GD_INLINE_LAMBDA {
+      const Sum doubled = permute_words(as_lower_half(last.load(b)), each_twice);
+      GD_UNROLL for (int i = 0; i < kSums; ++i) {
+        set[i] += FoldedF32::broadcast_a(a + first_row(i) * sizeof(float)) * doubled;
+      }
+      a = opaque(a + sweep.a_step), b = opaque(b + sweep.b_step);
+    });
+  }
+  join_chains<kSets, kSums>(sums);
+  GD_UNROLL for (int i = 0; i < kSums; ++i) {
+    const Sum even = unzip<1, kLanes, 0>(sums[i], sums[i]), odd = unzip<1, kLanes, 1>(sums[i], sums[i]);
+    results[first_row(i)] = load<Half>(&even);
+    results[first_row(i) + 1] = load<Half>(&odd);
+  }
+}
+
+template <int Rows, int Vectors, class Result>
+GD_INLINE void write_tile(const Sweep& sweep, Result* results, char* c, double alpha, double beta) {
+  using Scalar = ElementOf<Result>;
+  if (alpha != 1) [[unlikely]] {
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] *= to_scalar<Scalar>(alpha);
+  }
+  const FirstLanes<Result> last(sweep.last_lanes);
+  const int64_t c_row = sweep.c_row;
+  char* row = nullptr;
+  const auto place = [&](int i) GD_INLINE_LAMBDA {
+    if (i % Vectors == 0) row = opaque(i == 0 ? c : row + c_row);
+    return row + i % Vectors * sizeof(Result);
+  };
+  if (beta != 0) {
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+      const char* old = place(i);
+      results[i] +=
+          (i % Vectors == Vectors - 1 ? last.load(old) : load<Result>(old)) * to_scalar<Scalar>(beta);
+    }
+  }
+  if (sweep.last_lanes == kLanesOf<Result>) [[likely]] {
+    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(place(i), results[i]);
+    return;
+  }
+  GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+    char* to = place(i);
+    i % Vectors == Vectors - 1 ? last.store(to, results[i]) : store(to, results[i]);
   }
 }
 
@@ -60,44 +195,73 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
   using Sum = typename Math::Sum;
   using Result = typename Math::Result;
   using Scalar = typename Math::Scalar;
-  for (; tiles > 0; --tiles, a += sweep.a_next, b += sweep.b_next, c += sweep.c_next) {
-    Sum sums[Rows * Vectors];
-    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
-      sums[i] = broadcast<Sum>(first_sum<Math>(a + i / Vectors * sweep.a_row));
-    }
-
-    // A B that is grouped along K has been packed, and so padded.
-    const bool partial = Math::kGroup == 1 && !sweep.b_padded && sweep.last_lanes < Math::kLanes;
-    if (Math::kLanes == kWidth<Scalar> && sweep.b_ahead != 0 && !partial) {
-      outer_products<Math, Rows, Vectors, false, true>(sweep, a, b, sums);
-    } else if (partial || (Math::kGroup == 1 && kFreeMasks)) {
-      outer_products<Math, Rows, Vectors, true, false>(sweep, a, b, sums);
-    } else {
-      outer_products<Math, Rows, Vectors, false, false>(sweep, a, b, sums);
-    }
-
-    Result results[Rows * Vectors];
-    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] = Math::result(sums[i]);
-    if (alpha != 1) {
-      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] *= to_scalar<Scalar>(alpha);
-    }
-    const FirstLanes<Result> last(sweep.last_lanes);
-    const int64_t c_row = sweep.c_row;
-    const auto place = [&](int i) { return c + i / Vectors * c_row + i % Vectors * sizeof(Result); };
-    if (beta != 0) {
-      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
-        const Result old = i % Vectors == Vectors - 1 ? last.load(place(i)) : load<Result>(place(i));
-        results[i] += old * to_scalar<Scalar>(beta);
+  constexpr int kSums = Rows * Vectors, kSets = kChains<Math, kSums>;
+  constexpr bool kCanPair = kPairsRows<Math> && Rows >= 4;
+  do {
+    Result results[kSums];
+    if (!kCanPair || sweep.a_row != sizeof(Scalar)) {
+      Sum sums[kSets * kSums];
+      GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) {
+        sums[i] = i < kSums ? broadcast<Sum>(first_sum<Math>(a + i / Vectors * sweep.a_row)) : Sum{};
       }
+      const char *a_now = a, *b_now = b;
+      for (int64_t k = sweep.k; k > 0;) {
+        const int64_t stop = pause(sweep.lookahead, k);
+        const bool partial = Math::kGroup == 1 && !sweep.b_padded && sweep.last_lanes < Math::kLanes;
+        if (Math::kLanes == kWidth<Scalar> && sweep.b_ahead != 0 && !partial) [[unlikely]] {
+          outer_steps<Math, Rows, Vectors>(sweep, a_now, b_now, k, stop, sums, false, /*prefetches=*/true);
+        } else if (kFreeMasks || partial) {
+          outer_steps<Math, Rows, Vectors>(sweep, a_now, b_now, k, stop, sums, /*masked=*/true, false);
+        } else {
+          outer_steps<Math, Rows, Vectors>(sweep, a_now, b_now, k, stop, sums, false, false);
+        }
+      }
+      join_chains<kSets, kSums>(sums);
+      GD_UNROLL for (int i = 0; i < kSums; ++i) results[i] = Math::result(sums[i]);
+    } else if constexpr (kCanPair) {
+      paired_outer_products<Rows>(sweep, a, b, results);
     }
-    if (sweep.last_lanes == Math::kLanes) {
-      GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(place(i), results[i]);
-      continue;
-    }
-    GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
-      i % Vectors == Vectors - 1 ? last.store(place(i), results[i]) : store(place(i), results[i]);
-    }
+    write_tile<Rows, Vectors>(sweep, results, c, alpha, beta);
+    a += sweep.a_next, b += sweep.b_next, c += sweep.c_next;
+  } while (--tiles > 0);
+}
+
+// Leaves the totals in the first of `sums`, one a lane, row after row.
+template <class Math, int Rows, int Columns>
+GD_INLINE void dot_products(const Sweep& sweep, const char* a, const char* b, typename Math::Sum* sums) {
+  using Sum = typename Math::Sum;
+  using BVector = typename Math::BVector;
+  constexpr int kDepth = kLanesOf<BVector>, kSums = Rows * Columns, kSets = kChains<Math, kSums>;
+  using AVector = Vec<Stored<typename Math::A>, kDepth>;
+  GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) sums[i] = Sum{};
+
+  for (int64_t k = sweep.k & -kDepth; k > 0;) {
+    const int64_t stop = pause(sweep.lookahead, k);
+    const auto run = [&](bool prefetches) GD_INLINE_LAMBDA {
+      take_steps<kSets, kSums, kDepth>(k, stop, sums, [&](Sum* set) GD_INLINE_LAMBDA {
+        RowWalk a_row(a, sweep.a_row), b_column(b, sweep.b_vector);
+        accumulate<Math, Rows, Columns>(
+            set, [&](int i) GD_INLINE_LAMBDA { return load<Sum>(a_row(i)); },
+            [&](int j) GD_INLINE_LAMBDA {
+              const char* from = b_column(j);
+              if (prefetches) __builtin_prefetch(from + sweep.b_ahead, 0, /*into L2*/ 2);
+              return Math::decode_b(load<BVector>(from), 0);
+            });
+        a = opaque(a + sizeof(AVector)), b = opaque(b + sizeof(BVector));
+      });
+    };
+    __builtin_expect(sweep.b_ahead != 0, 0) ? run(true) : run(false);
   }
+  join_chains<kSets, kSums>(sums);
+  if (const int rest = sweep.k & (kDepth - 1); rest > 0) {
+    const FirstLanes<AVector> a_tail(rest);
+    const FirstLanes<BVector> b_tail(rest);
+    RowWalk a_row(a, sweep.a_row), b_column(b, sweep.b_vector);
+    accumulate<Math, Rows, Columns>(
+        sums, [&](int i) GD_INLINE_LAMBDA { return as<Sum>(a_tail.load(a_row(i))); },
+        [&](int j) GD_INLINE_LAMBDA { return Math::decode_b(b_tail.load(b_column(j)), 0); });
+  }
+  add_lanes<kSums>(sums);
 }
 
 // Rows by Columns elements of C, each the dot product of a row of A and a column of B that lie along K.
@@ -105,50 +269,40 @@ template <class Math, int Rows, int Columns>
 void dot_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b, char* c, double alpha,
                 double beta) {
   using Sum = typename Math::Sum;
-  using BVector = typename Math::BVector;
   using Scalar = typename Math::Scalar;
-  constexpr int kDepth = kLanesOf<BVector>;
-  using AVector = Vec<Stored<typename Math::A>, kDepth>;
-  for (; tiles > 0; --tiles, a += sweep.a_next, b += sweep.b_next, c += sweep.c_next) {
-    Sum sums[Rows * Columns];
-    GD_UNROLL for (int i = 0; i < Rows * Columns; ++i) sums[i] = Sum{};
-
-    const char *a_now = a, *b_now = b;
-    int64_t k = sweep.k;
-    const auto whole_steps = [&](bool prefetches) __attribute__((always_inline)) {
-      for (; k >= kDepth; k -= kDepth, a_now += sizeof(AVector), b_now += sizeof(BVector)) {
-        const char* ahead = b_now + sweep.b_ahead;
-        accumulate<Math, Rows, Columns>(
-            sums, [&](int i) { return load<Sum>(a_now + i * sweep.a_row); },
-            [&](int j) {
-              if (prefetches) __builtin_prefetch(ahead + j * sweep.b_vector, 0, /*into L2*/ 2);
-              return Math::decode_b(load<BVector>(b_now + j * sweep.b_vector), 0);
-            });
+  constexpr int kSums = Rows * Columns, kPiece = least(Columns & -Columns, Math::kLanes);
+  using Piece = Vec<Scalar, kPiece>;
+  do {
+    Sum sums[kChains<Math, kSums> * kSums];
+    dot_products<Math, Rows, Columns>(sweep, a, b, sums);
+    const auto write = [&](auto totals, int row, char* place, bool reads_c) GD_INLINE_LAMBDA {
+      if constexpr (Math::kRowHeader) totals += first_sum<Math>(a + row * sweep.a_row);
+      totals *= to_scalar<Scalar>(alpha);
+      if (reads_c) totals += load<decltype(totals)>(place) * to_scalar<Scalar>(beta);
+      store(place, totals);
+    };
+    const auto write_rows = [&](bool reads_c) GD_INLINE_LAMBDA {
+      const int64_t c_row = sweep.c_row;
+      char* row = c;
+      GD_UNROLL for (int i = 0; i < kSums; i += kPiece) {
+        if (i > 0 && i % Columns == 0) row = opaque(row + c_row);
+        const Sum totals = sums[i / Math::kLanes];
+        write(load<Piece>(reinterpret_cast<const char*>(&totals) + i % Math::kLanes * sizeof(Scalar)),
+              i / Columns, row + i % Columns * sizeof(Scalar), reads_c);
       }
     };
-    sweep.b_ahead != 0 ? whole_steps(true) : whole_steps(false);
-    if (k > 0) {
-      const FirstLanes<AVector> a_tail(k);
-      const FirstLanes<BVector> b_tail(k);
-      accumulate<Math, Rows, Columns>(
-          sums, [&](int i) { return as<Sum>(a_tail.load(a_now + i * sweep.a_row)); },
-          [&](int j) { return Math::decode_b(b_tail.load(b_now + j * sweep.b_vector), 0); });
+    if (Columns == 1 || sweep.c_column == 0) [[likely]] {
+      beta != 0 ? write_rows(true) : write_rows(false);
+    } else {
+      Scalar totals[kSums + Math::kLanes];
+      GD_UNROLL for (int i = 0; i < kSums; i += Math::kLanes) store(totals + i, sums[i / Math::kLanes]);
+      for (unsigned i = 0; i < kSums; ++i) {
+        write(totals[i], i / Columns, c + i / Columns * sweep.c_row + i % Columns * sweep.c_column,
+              beta != 0);
+      }
     }
-
-    add_lanes<Rows * Columns>(sums);
-    constexpr int kPiece = least(Columns & -Columns, Math::kLanes);
-    using Piece = Vec<Scalar, kPiece>;
-    const int64_t c_row = sweep.c_row;
-    GD_UNROLL for (int i = 0; i < Rows * Columns; i += kPiece) {
-      char* place = c + i / Columns * c_row + i % Columns * sizeof(Scalar);
-      const Sum totals = sums[i / Math::kLanes];
-      Piece result = load<Piece>(reinterpret_cast<const char*>(&totals) + i % Math::kLanes * sizeof(Scalar));
-      if constexpr (Math::kRowHeader) result += first_sum<Math>(a + i / Columns * sweep.a_row);
-      result *= to_scalar<Scalar>(alpha);
-      if (beta != 0) result += load<Piece>(place) * to_scalar<Scalar>(beta);
-      store(place, result);
-    }
-  }
+    a += sweep.a_next, b += sweep.b_next, c += sweep.c_next;
+  } while (--tiles > 0);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const 
   const auto multiply = [&](V values) {
     V sum = permute_words(values, a_index[0]) * b_terms[0];
     GD_UNROLL for (int k = 1; k < K; ++k) sum += permute_words(values, a_index[k]) * b_terms[k];
-    return sum * static_cast<T>(alpha);
+    return sum;
   };
   if (shuffle.b_lanes > kWidth<T>) {  // only a B that all share
     GD_UNROLL for (int k = 0; k < K; ++k) {
@@ -42,13 +42,16 @@ void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const 
   }
 
   // Far from the end, a whole vector reaches only into later products, which then write over the excess.
-  for (; !kFreeMasks && beta == 0 && count > kWidth<T>; --count, a += a_next, b += b_next, c += c_next) {
-    if (b_next != 0) arrange_b(load<V>(b));
-    store(c, multiply(load<V>(a)));
+  if (count > kWidth<T> && alpha == 1 && beta == 0) {
+    for (; b_next != 0 && count > kWidth<T>; --count, a += a_next, b += b_next, c += c_next) {
+      arrange_b(load<V>(b));
+      store(c, multiply(load<V>(a)));
+    }
+    for (; count > kWidth<T>; --count, a += a_next, c += c_next) store(c, multiply(load<V>(a)));
   }
   for (; count > 0; --count, a += a_next, b += b_next, c += c_next) {
     if (b_next != 0) arrange_b(b_lanes.load(b));
-    V sum = multiply(a_lanes.load(a));
+    V sum = multiply(a_lanes.load(a)) * static_cast<T>(alpha);
     if (beta != 0) sum += c_lanes.load(c) * static_cast<T>(beta);
     c_lanes.store(c, sum);
   }

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernel_table.h"
 #include "backends/cpu/kernels/finish.h"
 #include "backends/cpu/kernels/kernel_set.h"
+#include "backends/cpu/kernels/resident.h"
 #include "backends/cpu/kernels/shuffle.h"
 
 namespace gd::cpu {
@@ -26,6 +27,15 @@ constexpr KernelSet kSets[] = {
     kernel_set<Extra, Form::kOuter>()...,
 };
 
+template <class T, int K>
+constexpr ResidentKernels resident_kernels() {
+  constexpr int kHalf = kWidth<T> / 2;
+  ResidentKernels kernels{.whole = resident_kernel<T, kWidth<T>, K>};
+  if constexpr (kHalf >= 4) kernels.half = resident_kernel<T, kHalf, K>;
+  if constexpr (kHalf >= 4 && K <= kHalf) kernels.grouped = grouped_resident_kernel<T, K>;
+  return kernels;
+}
+
 template <class Sum, class... Out>
 constexpr void add_routines(KernelTable& table) {
   SumRoutines& routines = table.routines[kTypeIndex<Sum>];
@@ -37,6 +47,10 @@ constexpr void add_routines(KernelTable& table) {
       ((routines.shuffle[K] = shuffle_kernel<Sum, K + 1>), ...);
     }
     (std::make_integer_sequence<int, least(kMaxShuffleK, kWidth<Sum>)>{});
+    [&]<int... K>(std::integer_sequence<int, K...>) {
+      ((routines.resident[K] = resident_kernels<Sum, K + 1>()), ...);
+    }
+    (std::make_integer_sequence<int, least(kMaxResidentK, kRegisters - 4)>{});
   }
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #define GD_INLINE __attribute__((always_inline)) inline
+#define GD_INLINE_LAMBDA __attribute__((always_inline))
 #define GD_UNROLL _Pragma("GCC unroll 32")
 
 namespace gd::cpu {
@@ -65,6 +66,28 @@ GD_INLINE V in_register(V value) {
   asm("" : "+v"(value));
 #endif
   return value;
+}
+
+// Hides where a pointer came from. GCC would else work out a whole tile's addresses first and spill them,
+// and after each loop count its steps to find where the pointer has got to.
+template <class T>
+GD_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+// Gives the pointer, and moves it on.
+template <class T>
+GD_INLINE T* step_over(T*& pointer, int64_t stride) {
+  T* const before = opaque(pointer);
+  pointer = before + stride;
+  return before;
+}
+
+template <int Lanes>
+GD_INLINE constexpr Vec<int32_t, Lanes> lane_numbers() {
+  return []<int... Lane>(std::integer_sequence<int, Lane...>) { return Vec<int32_t, Lanes>{Lane...}; }
+  (std::make_integer_sequence<int, Lanes>{});
 }
 
 // Copies fewer than 2 * Piece bytes, in multiples of Unit, without a loop or a call.

@@ -1,0 +1,51 @@
+// Covers a block of C with calls of microkernels.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backends/cpu/kernel_table.h"
+
+namespace gd::cpu {
+
+struct Matrix {
+  char* data;
+  int64_t stride;
+};
+
+// Cuts `columns` into runs of equal tiles, the widest first: visit(first column, tiles, vectors, last lanes).
+template <class Visit>
+void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t columns, Visit visit) {
+  const auto width = static_cast<uint32_t>(nr), lanes = static_cast<uint32_t>(set.lanes);
+  const uint32_t whole = static_cast<uint32_t>(columns) / width;
+  if (whole > 0) visit(0, whole, width / lanes, lanes);
+  for (int64_t column = whole * nr; column < columns;) {
+    int vectors = (static_cast<uint32_t>(columns - column) + lanes - 1) / lanes;
+    while (set.tiles[mr - 1][vectors - 1] == nullptr) --vectors;
+    visit(column, 1, vectors, std::min<int64_t>(lanes, columns - column - (vectors - 1) * lanes));
+    column += vectors * lanes;
+  }
+}
+
+// C = alpha A B + beta C, with the operands as the kernels read them.
+struct BlockProduct {
+  const char *a, *b;
+  Matrix c;
+  int64_t rows, columns, depth;
+  double alpha, beta;
+  int64_t prefetch = 0;  // unless rows are few, only the tiles that read B first prefetch it
+  Lookahead* lookahead = nullptr;
+};
+
+struct Tiling {
+  const KernelSet* set = nullptr;
+  int64_t mr = 0, nr = 0;
+  // 0 keeps a tile's rows of A while B goes by, and 1 does the opposite. 2 also takes a tile's columns from
+  // far apart, so that each leads on into the next tile's and B is read in a few long streams.
+  int64_t order = 0;
+  Sweep strides{};  // of A and B
+
+  void multiply(const BlockProduct& block) const;
+};
+
+}  // namespace gd::cpu
