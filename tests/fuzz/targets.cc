@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -76,6 +77,9 @@ void read_rows(std::string_view input) {
   if (!parse(input, rows).ok()) return;
   std::string text;
   for (const auto& row : rows) text += format_csv_row(row);
+  // The separator is found by a vote of the lines, which cells of several lines can sway.
+  if (std::ranges::count(text, '\n') > std::ssize(rows) || text.find('\r') != text.npos)
+    text.insert(0, "sep=,\n");
   require(parse(text, again).ok() && again == rows, "rows read back");
 }
 
