@@ -140,7 +140,7 @@ absl::Status Call::check_and_run(Operands&& operands, const gd_events* given) co
   }
   if (multiplies) return product_->run(operands);
   if (!scaling_.ok()) return scaling_.status();
-  operands.alpha = 0;  // an infinite alpha times an empty sum is no NaN in BLAS
+  operands.alpha = 0;                    // an infinite alpha times an empty sum is no NaN in BLAS
   operands.a = operands.b = operands.c;  // they are not read, but no offset may be added to null
   return (*scaling_)->run(operands);
 }

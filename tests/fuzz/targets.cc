@@ -12,11 +12,13 @@
 
 #include "dispatch/backends.h"
 #include "dispatch/choose.h"
+#include "dispatch/record_file.h"
 #include "formats/import.h"
 #include "formats/trace.h"
 #include "formats/workload_file.h"
 #include "store/csv.h"
 #include "store/database.h"
+#include "store/file.h"
 #include "store/merge.h"
 #include "store/winner_table.h"
 #include "tune/trial.h"
@@ -134,6 +136,14 @@ void read_any_workload(std::string_view input) {
   }
 }
 
+// The last process to leave a recording sums its rows.
+void sum_recording(std::string_view input) {
+  const std::string path = as_file(input);
+  const auto file = RecordFile::open(path, /*since=*/{});
+  if (file.ok() && (*file)->leave().ok()) return;
+  require(read_file(path, input.size()).value() == input, "a file that is no recording is left as it was");
+}
+
 void read_profile(std::string_view input) {
   absl::StatusOr<InputFile> file = InputFile::open(as_file(input));
   const absl::StatusOr<Profile> profile = file.ok() ? read_trace(*file) : file.status();
@@ -158,10 +168,15 @@ void import_results(std::string_view input) {
           "stored runs read back");
 }
 
-constexpr Target kTargets[] = {
-    {"c_interface", call_c_interface}, {"config", run_config},         {"csv", read_rows},
-    {"database", read_database},       {"import", import_results},     {"table", read_table},
-    {"trace", read_profile},           {"workload", read_any_workload}};
+constexpr Target kTargets[] = {{"c_interface", call_c_interface},
+                               {"config", run_config},
+                               {"csv", read_rows},
+                               {"database", read_database},
+                               {"import", import_results},
+                               {"recording", sum_recording},
+                               {"table", read_table},
+                               {"trace", read_profile},
+                               {"workload", read_any_workload}};
 
 }  // namespace
 

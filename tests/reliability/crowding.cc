@@ -49,7 +49,7 @@ double calls_in_half_a_second(int size, int threads) {
 
 int main() {
   std::puts("size  time with all threads / with one (median of 3)");
-  for (const int size : {32, 64, 128, 256, 768}) {
+  for (const int size : {48, 64, 96, 128, 192, 768}) {
     std::vector<double> ratios(3);
     for (double& ratio : ratios) ratio = calls_in_half_a_second(size, 1) / calls_in_half_a_second(size, 0);
     std::ranges::sort(ratios);

@@ -15,6 +15,11 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <ctime>
+#include <optional>
+#include <utility>
+
+#include "backends/cpu/crowding.h"
 
 namespace gd::cpu {
 namespace {
@@ -35,6 +40,7 @@ struct Job {
   int64_t count;
   int64_t assigned;  // tasks below this go with an offer, or to the caller; the rest are taken in turn
   femode_t mode;
+  bool brief;
   alignas(kApart) std::atomic<int64_t> next;
 
   void take_remaining() {
@@ -61,13 +67,47 @@ bool spin_until(Ready ready, Clock::duration patience) {
   }
 }
 
+Clock::duration thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// A worker's own account of how much of its waking time it has had a core.
+class Watch {
+ public:
+  template <class Sleep>
+  void leave_out(Sleep sleep) {
+    const Clock::time_point before = Clock::now();
+    sleep();
+    start_ += Clock::now() - before;
+  }
+
+  // Called after each brief job. Gives the time until which the worker should rest, if it should.
+  std::optional<Clock::time_point> rest() {
+    if (++jobs_ % 32 != 0) return std::nullopt;  // the clock would delay the next job
+    const Clock::time_point now = Clock::now();
+    if (now - start_ < Crowding::kWindow) return std::nullopt;
+    const Clock::duration ran = thread_time();
+    const Clock::duration rest =
+        crowding_.judge(now - std::exchange(start_, now), ran - std::exchange(ran_, ran));
+    return rest.count() > 0 ? std::optional(now + rest) : std::nullopt;
+  }
+
+ private:
+  Crowding crowding_;
+  uint32_t jobs_ = 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::duration ran_ = thread_time();
+};
+
 class alignas(kApart) Worker {
  public:
   // Offers the job's task with this worker's number.
   bool offer(Job& job, int number, bool brief) {
     // Writing first fetches our cache line once, where a read and then a write would fetch it twice.
     likely_argument_.store(job.argument, std::memory_order_relaxed);
-    if (state_.load(std::memory_order_relaxed) != kAwake && brief && !in_burst()) return false;
+    if (state_.load(std::memory_order_relaxed) != kAwake && brief && !worth_waking()) return false;
     uintptr_t empty = 0;
     if (!mailbox_.compare_exchange_strong(empty, reinterpret_cast<uintptr_t>(&job))) return false;
     if (state_.load() != kAwake) rouse(number);
@@ -104,9 +144,14 @@ class alignas(kApart) Worker {
   enum State : uint32_t { kAbsent, kAsleep, kAwake };
   static constexpr uintptr_t kAccepted = 1;
 
-  bool in_burst() {
-    const Clock::duration now = Clock::now().time_since_epoch();
-    return now - last_missed_.exchange(now, std::memory_order_relaxed) < kSpinTime;
+  bool is_resting(Clock::time_point now) const {
+    return now < resting_until_.load(std::memory_order_relaxed);
+  }
+
+  // Brief work is worth waking for if it comes in a burst.
+  bool worth_waking() {
+    const Clock::time_point now = Clock::now();
+    return now - last_missed_.exchange(now, std::memory_order_relaxed) < kSpinTime && !is_resting(now);
   }
 
   void rouse(int number) {
@@ -153,10 +198,11 @@ class alignas(kApart) Worker {
     pthread_setname_np(pthread_self(), "gemmdispatch");
     femode_t mode{};
     fegetmode(&mode);
-    for (;;) {
+    Watch watch;
+    for (bool resting = false;;) {
       uintptr_t offered = 0;
       if (!spin_until([&] { return (offered = mailbox_.load(std::memory_order_relaxed)) != 0; }, kSpinTime)) {
-        sleep();
+        watch.leave_out([&] { sleep(); });
         continue;
       }
       auto* job = reinterpret_cast<Job*>(offered);
@@ -168,7 +214,14 @@ class alignas(kApart) Worker {
       if (std::memcmp(&mode, &job->mode, sizeof mode) != 0) fesetmode(&(mode = job->mode));
       job->task(job->argument, number_);
       job->take_remaining();
+      const bool brief = job->brief;
       mailbox_.store(0, std::memory_order_release);
+      if (!brief) continue;
+
+      if (const auto until = watch.rest()) resting_until_ = *until, resting = true;
+      // An offer may slip in before it is asleep, so it tries after each.
+      resting = resting && is_resting(Clock::now());
+      if (resting) watch.leave_out([&] { sleep(); });
     }
   }
 
@@ -186,7 +239,8 @@ class alignas(kApart) Worker {
   pthread_t thread_{};
   std::atomic<bool> steerable_{false};  // the thread exists, and nobody is changing its affinity
   std::atomic<uint32_t> retractions_{0};
-  std::atomic<Clock::duration> last_missed_{};
+  std::atomic<Clock::time_point> last_missed_{};
+  std::atomic<Clock::time_point> resting_until_{};
 };
 
 // Never destroyed, so that calls from static destructors work. Entry 0 stands for the caller.
@@ -202,7 +256,12 @@ constinit Worker workers[kMaxThreads];
 void run_on_pool(int threads, int64_t count, Task task, void* argument, bool brief) {
   // Task i goes to worker i in every call, whose cache may still hold its share of the operands.
   const int assigned = std::min<int64_t>(threads, count);
-  Job job{.task = task, .argument = argument, .count = count, .assigned = assigned, .next = assigned};
+  Job job{.task = task,
+          .argument = argument,
+          .count = count,
+          .assigned = assigned,
+          .brief = brief,
+          .next = assigned};
   fegetmode(&job.mode);
   bool offered[kMaxThreads];
   for (int i = 1; i < assigned; ++i) offered[i] = workers[i].offer(job, i, brief);

@@ -14,7 +14,8 @@ using Task = void (*)(void* argument, int64_t index);
 // Runs the tasks on the caller and up to threads - 1 workers of a pool that the whole process shares. Any
 // number of threads may call it at once; a task that no worker is free to take falls to the caller. Workers
 // start on first need, and take on the caller's floating-point mode.
-// `brief` work takes less time than waking a thread, so it wakes none unless such calls come in a burst.
+// `brief` work takes less time than waking a thread, so it wakes none unless such calls come in a burst,
+// and none that has lately had to share its core.
 void run_on_pool(int threads, int64_t count, Task task, void* argument, bool brief);
 
 struct Workers {

@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "backends/cpu/crowding.h"
 #include "gtest/gtest.h"
 
 namespace gd::cpu {
@@ -98,6 +99,16 @@ TEST(Workers, SleepWhenIdleAndWakeWithTheirAffinityIntact) {
   ASSERT_EQ(sched_getaffinity(0, sizeof ours, &ours), 0);
   ASSERT_EQ(sched_getaffinity(worker, sizeof theirs, &theirs), 0);
   EXPECT_TRUE(CPU_EQUAL(&ours, &theirs));
+}
+
+TEST(Crowding, RestsLongerWhileItLastsAndNotForOneBadWindow) {
+  Crowding crowding;
+  const auto rest_in_windows = [&](int percent_running) {
+    return crowding.judge(Crowding::kWindow, Crowding::kWindow * percent_running / 100) / Crowding::kWindow;
+  };
+  for (const int percent : {100, 20, 95, 50, 100}) EXPECT_EQ(rest_in_windows(percent), 0);
+  for (const int windows : {0, 2, 4, 8, 16, 16}) EXPECT_EQ(rest_in_windows(50), windows);
+  EXPECT_EQ(rest_in_windows(99), 0);
 }
 
 TEST(Workers, RoundAsTheCallerDoes) {
