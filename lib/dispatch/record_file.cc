@@ -54,7 +54,8 @@ absl::StatusOr<std::string> sum_rows(std::string_view text, const std::string& p
       return absl::DataLossError("not a row of a recording");
     }
     RecordRow& sum = sums.try_emplace(cells.cells[0], RecordRow{cells.cells[0]}).first->second;
-    sum.calls += row.calls;
+    if (__builtin_add_overflow(sum.calls, row.calls, &sum.calls))
+      return absl::DataLossError("too many calls");
     sum.time_ms += row.time_ms;
     return absl::OkStatus();
   }));

@@ -51,7 +51,7 @@ TEST_F(Threads, LeaveNothingLockedInTheChildOfAFork) {
         });
       }
       for (int i = 0; i < 10; ++i) {
-        EXPECT_TRUE(in_a_child([&] {
+        ASSERT_TRUE(in_a_child([&] {
           alarm(30);
           for (const auto& chore : chores) chore(i);
           EXPECT_EQ(Ones().source(), "measured");
