@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -56,12 +57,12 @@ class TableReader {
   absl::Status read(const CsvRow& row) {
     if (!has_header_) return read_header(row);
     const auto text = [&](Column column) { return std::string(row.cell(columns_[column])); };
-    const Device device{text(kBackend), text(kDevice), text(kFamily), text(kFeatures)};
+    const Device device{absl::AsciiStrToLower(text(kBackend)), text(kDevice), text(kFamily), text(kFeatures)};
     if (wanted_ && !wanted_(device)) return absl::OkStatus();
 
     GD_ASSIGN_OR_RETURN(const Problem problem, parse_problem(text(kProblem)));
     Winner winner{.problem = to_string(problem),
-                  .source = text(kSource),
+                  .source = absl::AsciiStrToLower(text(kSource)),
                   .config = text(kConfig),
                   .version = text(kVersion)};
     absl::Status status;

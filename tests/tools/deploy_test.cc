@@ -60,7 +60,7 @@ TEST_F(Deploy, ATableThatASpreadsheetSavedImportsTheSame) {
         "\xEF\xBB\xBFOur winners\r\n"
         "Backend;Device;Family;Features;Problem;Threads;Source;Config;Time_ms;Default_ms;Cold;Version;"
         "Measured_at\r\n"
-        "cuda;Card;sm_90;;8,8,8,1,F16;0;gemmdb;Dot lanes=32;0,25;0,5;TRUE;1;7\r\n;;;;\r\n");
+        "CUDA;Card;sm_90;;8,8,8,1,F16;0;GemmDB;Dot lanes=32;0,25;0,5;TRUE;1;7\r\n;;;;\r\n");
   json({"import", "saved.csv"});
   EXPECT_TRUE(contains(table_of("gemm.db"),
                        "\ncuda,Card,sm_90,,\"8,8,8,1,f16\",0,gemmdb,Dot lanes=32,0.25,0.5,1,1,7\n"));

@@ -6,7 +6,8 @@ target_include_directories(gd_cuda_emulator BEFORE PRIVATE emulator ${PROJECT_SO
 set_source_files_properties(emulator/kernels.cc PROPERTIES COMPILE_OPTIONS
   "-O1;-fno-strict-aliasing;-fsanitize=alignment;-fsanitize-undefined-trap-on-error;-Wno-unknown-pragmas")
 
-gd_test(cuda_host_test SOURCES emulated_test.cc planning_test.cc directed_cases.cc DEPS gd_cuda_emulator gd_test_support)
+gd_test(cuda_host_test SOURCES emulated_test.cc planning_test.cc directed_cases.cc
+  DEPS gd_cuda_emulator gd_dispatch gd_test_support)
 gd_test(cuda_card_test SOURCES card_test.cc directed_cases.cc
   DEPS gemmdispatch gd_dispatch gd_test_support CUDA::cudart_static)
 add_dependencies(cuda_card_test gemmdispatch_cuda)

@@ -4,6 +4,8 @@
 
 #include "backends/cuda/directed_cases.h"
 #include "backends/cuda/emulator/engine.h"
+#include "dispatch/shipped.h"
+#include "store/winner_table.h"
 #include "support/conformance.h"
 
 namespace gd {
@@ -21,6 +23,28 @@ TEST(EmulatedCuda, Conforms) {
        {"Staged", "SplitK", "Warpgroup", "PaddedWarpgroup", "PaddedSplitK", "EpilogueOnly"}) {
     EXPECT_TRUE(report.strategies.contains(strategy)) << strategy;
   }
+}
+
+// A row that has gone stale, or that no kernel takes any more, must be tuned again or dropped.
+TEST(EmulatedCuda, TakesHoppersShippedRows) {
+  const std::unique_ptr<Engine> engine = emulator::make_engine();
+  int checked = 0;
+  for (const ShippedTable& table : shipped_tables()) {
+    const auto is_hopper = [&](const Device& device) { return device.family == engine->device().family; };
+    const std::vector<DeviceWinners> devices = parse_winner_table(table.text, table.name, is_hopper).value();
+    for (const auto& [device, rows] : devices) {
+      for (const Winner& row : rows) {
+        if (row.strategy().ends_with("CublasLt")) continue;  // only a card can judge those
+        const Problem problem = parse_problem(row.problem).value();
+        EXPECT_EQ(row.version, engine->version(row.strategy())) << row.problem;
+        EXPECT_EQ(engine->check(problem, dense_strides(problem), parse_config(row.config).value()),
+                  absl::OkStatus())
+            << row.problem;
+        ++checked;
+      }
+    }
+  }
+  EXPECT_GT(checked, 0);
 }
 
 TEST(EmulatedCuda, PassesTheDirectedCases) {
