@@ -2,11 +2,11 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "dispatch/fallback.h"
-#include "dispatch/recorder.h"
 
 namespace gd {
 namespace {
@@ -88,9 +88,9 @@ absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
 
   GD_ASSIGN_OR_RETURN(Choice choice, chooser.choose(problem, geometry.strides));
   GD_ASSIGN_OR_RETURN(product_, plan_or_fall_back(*engine_, problem, geometry.strides, choice));
-  if (is_recording())
-    product_ = record_runs(std::move(product_), *engine_, problem, geometry.strides, choice);
   plain_ = epilogue_.vectors == 0 && !integer_c_;
+  meter_ = Meter::of(*engine_, problem, geometry.strides, choice);
+  if (meter_.is_on() && std::exchange(plain_, false)) meter_.allow_inline_counting();
 
   description_.config = to_string(choice.config);
   description_.source = to_string(choice.source);
@@ -138,7 +138,7 @@ absl::Status Call::check_and_run(Operands&& operands, const gd_events* given) co
     std::swap(operands.a, operands.b);
     std::swap(operands.row_scale, operands.column_scale);
   }
-  if (multiplies) return product_->run(operands);
+  if (multiplies) return meter_.is_on() ? meter_.run(*product_, operands) : product_->run(operands);
   if (!scaling_.ok()) return scaling_.status();
   operands.alpha = 0;                    // an infinite alpha times an empty sum is no NaN in BLAS
   operands.a = operands.b = operands.c;  // they are not read, but no offset may be added to null

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "core/backend.h"
 #include "dispatch/choose.h"
+#include "dispatch/recorder.h"
 #include "dispatch/request.h"
 
 namespace gd {
@@ -39,8 +40,9 @@ class Call {
                    const gd_options& options) const {
     const auto a_at = reinterpret_cast<uintptr_t>(a), b_at = reinterpret_cast<uintptr_t>(b),
                c_at = reinterpret_cast<uintptr_t>(c);
-    const bool ordinary = plain_ && options.events == nullptr && alpha != 0 && a_.holds(a) && b_.holds(b) &&
-                          c_.holds(c) && a_.is_clear(a_at - c_at) && b_.is_clear(b_at - c_at);
+    const bool ordinary = options.events == nullptr && alpha != 0 && a_.holds(a) && b_.holds(b) &&
+                          c_.holds(c) && a_.is_clear(a_at - c_at) && b_.is_clear(b_at - c_at) &&
+                          (plain_ || meter_.count_inline());
     if (!ordinary) [[unlikely]]
       return check_and_run(operands_of(alpha, a, b, beta, c, options), options.events);
     if (swapped_) std::swap(a, b);
@@ -84,11 +86,12 @@ class Call {
   }
   absl::Status check_and_run(Operands&& operands, const gd_events* events) const;
 
-  bool plain_ = false;  // has a product, and neither vectors nor an integer C to check
+  bool plain_ = false;  // has a product, and neither vectors nor an integer C to check, and is not recorded
   bool checks_overlap_ = true;
   bool swapped_;
   bool integer_c_;
   void* stream_;
+  Meter meter_;
   Epilogue epilogue_;
   Operand a_, b_, c_, bias_, row_scale_, column_scale_;  // as the caller sees them, not swapped
 

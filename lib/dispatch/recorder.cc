@@ -23,9 +23,19 @@
 #include "dispatch/record_file.h"
 
 namespace gd {
+
+// One problem's calls.
+struct Meter::Tally {
+  RecordRow saved;
+  double device_ms = 0;                     // the time of each call; 0 if calls are timed
+  std::map<const void*, Counter> counters;  // by thread
+};
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Counter = Meter::Counter;
+using Tally = Meter::Tally;
 
 // Timing a call takes longer than the smallest calls do, so one is timed in about this much work.
 constexpr double kSampleIntervalMs = 0.2;
@@ -39,27 +49,6 @@ const auto loaded_at = std::chrono::system_clock::now();
 double ms_between(Clock::time_point from, Clock::time_point to) {
   return std::chrono::duration<double, std::milli>(to - from).count();
 }
-
-// One instruction, where a library's thread_local costs a call. A new thread may get an ended one's.
-const void* this_thread() { return __builtin_thread_pointer(); }
-
-// One thread's calls of one problem.
-struct alignas(64) Counter {
-  // Only that thread writes these, so counting needs no locked instruction.
-  std::atomic<int64_t> calls = 0;
-  int64_t next_sample = 1;
-
-  // Up to the latest sample, under the recorder's lock.
-  int64_t sampled_calls = 0;
-  double time_ms = 0;
-  Clock::time_point sampled_at;
-};
-
-struct Tally {
-  RecordRow saved;
-  double device_ms = 0;                     // the time of each call; 0 if calls are timed
-  std::map<const void*, Counter> counters;  // by thread
-};
 
 class Recorder {
  public:
@@ -92,8 +81,8 @@ class Recorder {
       if (const auto found = known->find(&tally); found != known->end()) return *found->second;
     }
     const Lock lock(mutex_);
-    known = &known_[this_thread()];
-    return *((*known)[&tally] = &tally.counters[this_thread()]);
+    known = &known_[Meter::this_thread()];
+    return *((*known)[&tally] = &tally.counters[Meter::this_thread()]);
   }
 
   // The counter's latest call took `ms` and ended at `now`. It stands for all since the last sample.
@@ -223,50 +212,6 @@ constinit std::atomic<Recorder*> recorder = nullptr;
   if (recorder != nullptr) recorder.load()->finish();
 }
 
-class RecordedPlan final : public Plan {
- public:
-  RecordedPlan(std::unique_ptr<Plan> plan, Tally& tally)
-      : plan_(std::move(plan)), makers_counter_(recorder.load()->counter(tally)), tally_(tally) {}
-
-  absl::Status run(const Operands& operands) const override {
-    if (this_thread() != maker_) [[unlikely]]
-      return run_elsewhere(operands);
-    return run_counted(makers_counter_, operands);
-  }
-
-  size_t workspace_bytes() const override { return plan_->workspace_bytes(); }
-
- private:
-  absl::Status run_counted(Counter& counter, const Operands& operands) const {
-    const int64_t calls = counter.calls.load(std::memory_order_relaxed) + 1;
-    counter.calls.store(calls, std::memory_order_relaxed);
-    if (calls == counter.next_sample) [[unlikely]]
-      return run_timed(counter, operands);
-    return plan_->run(operands);
-  }
-
-  [[gnu::noinline]] absl::Status run_elsewhere(const Operands& operands) const {
-    return run_counted(recorder.load()->counter(tally_), operands);
-  }
-
-  [[gnu::noinline]] absl::Status run_timed(Counter& counter, const Operands& operands) const {
-    constexpr double kShortestCallMs = 1e-6;
-    const Clock::time_point before = Clock::now(), start = Clock::now();
-    absl::Status status = plan_->run(operands);
-    const Clock::time_point end = Clock::now();
-    const double ms = ms_between(start, end) - ms_between(before, start);  // less the clock's own time
-    recorder.load()->add_sample(tally_, counter, std::max(ms, kShortestCallMs), end);
-    return status;
-  }
-
-  const std::unique_ptr<Plan> plan_;
-  const void* const maker_ = this_thread();  // nearly always the only one to run it
-  Counter& makers_counter_;
-  Tally& tally_;
-};
-
-}  // namespace
-
 bool is_recording() {
   static const bool recording = [] {
     const char* pattern = secure_getenv("GEMMDISPATCH_RECORD");
@@ -278,16 +223,37 @@ bool is_recording() {
   return recording;
 }
 
-std::unique_ptr<Plan> record_runs(std::unique_ptr<Plan> plan, const Engine& engine, const Problem& problem,
-                                  const Strides& strides, const Choice& choice) {
+}  // namespace
+
+Meter Meter::of(const Engine& engine, const Problem& problem, const Strides& strides, const Choice& choice) {
+  Meter meter;
+  if (!is_recording()) return meter;
   // Other devices' runs return before their work is done, and waiting for them would slow the program.
   double device_ms = 0;
   if (engine.device().backend != "cpu") {
     device_ms = choice.source == Source::kMeasured ? choice.time_ms()
                                                    : engine.estimate_ms(problem, strides, choice.config);
   }
-  Tally* tally = recorder.load()->tally(to_string(problem), device_ms);
-  return tally == nullptr ? std::move(plan) : std::make_unique<RecordedPlan>(std::move(plan), *tally);
+  meter.tally_ = recorder.load()->tally(to_string(problem), device_ms);
+  return meter;
+}
+
+void Meter::allow_inline_counting() {
+  inline_thread_ = this_thread();
+  inline_counter_ = &recorder.load()->counter(*tally_);
+}
+
+absl::Status Meter::run(const Plan& plan, const Operands& operands) const {
+  constexpr double kShortestCallMs = 1e-6;
+  Counter& counter = recorder.load()->counter(*tally_);
+  if (counter.count_unless_due()) return plan.run(operands);
+  ++counter.calls;
+  const Clock::time_point before = Clock::now(), start = Clock::now();
+  absl::Status status = plan.run(operands);
+  const Clock::time_point end = Clock::now();
+  const double ms = ms_between(start, end) - ms_between(before, start);  // less the clock's own time
+  recorder.load()->add_sample(*tally_, counter, std::max(ms, kShortestCallMs), end);
+  return status;
 }
 
 }  // namespace gd
