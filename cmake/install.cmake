@@ -60,8 +60,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The library with its headers, the BLAS drop-in, and the gemmdb tuner.")
   set(CPACK_DEBIAN_PACKAGE_SECTION math)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS fonts-dejavu-core)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libabsl-dev, libsqlitecpp-dev, libsqlite3-dev")  # for the archive
   include(CPack)

@@ -128,24 +128,36 @@ void race_group(void* blas, const std::string& prefix, const Group& group, std::
               std::ranges::min(gains), std::ranges::max(gains));
 }
 
-void race_own_interface(const std::string& prefix) {
+// `call` multiplies `rows` by 4 by 4, through the drop-in.
+template <typename Call>
+void race_own_interface(const char* name, int rows, const Call& call) {
   float x[16] = {}, y[16] = {}, z[16];
-  const auto sgemm = reinterpret_cast<Gemm<float>*>(find(RTLD_DEFAULT, prefix + "sgemm_"));
   const auto through_drop_in = [&](int repeats) {
-    const int size = 4;
-    const float one = 1, zero = 0;
-    for (int i = 0; i < repeats; ++i)
-      sgemm("N", "N", &size, &size, &size, &one, x, &size, y, &size, &zero, z, &size);
+    for (int i = 0; i < repeats; ++i) call(x, y, z);
   };
   const auto directly = [&](int repeats) {
     for (int i = 0; i < repeats; ++i) {
-      const gd_matrix a = gd_row_major(y, GD_F32, 4, 4), b = gd_row_major(x, GD_F32, 4, 4),
-                      c = gd_row_major(z, GD_F32, 4, 4);
+      const gd_matrix a = gd_row_major(y, GD_F32, rows, 4), b = gd_row_major(x, GD_F32, 4, 4),
+                      c = gd_row_major(z, GD_F32, rows, 4);
       gd_gemm(nullptr, 1, &a, &b, 0, &c, nullptr);
     }
   };
   const auto [drop_in, direct] = race(through_drop_in, directly, 201);
-  std::printf("4x4x4 f32: %.1f ns through sgemm_, %.1f ns through gd_gemm\n", drop_in * 1e9, direct * 1e9);
+  std::printf("%dx4x4 f32: %.1f ns through %s, %.1f ns through gd_gemm\n", rows, drop_in * 1e9, name,
+              direct * 1e9);
+}
+
+void race_own_interface(const std::string& prefix) {
+  const auto sgemm = reinterpret_cast<Gemm<float>*>(find(RTLD_DEFAULT, prefix + "sgemm_"));
+  const auto sgemv = reinterpret_cast<Gemv<float>*>(find(RTLD_DEFAULT, prefix + "sgemv_"));
+  const int size = 4, step = 1;
+  const float one = 1, zero = 0;
+  race_own_interface("sgemm_", 4, [&](float* x, float* y, float* z) {
+    sgemm("N", "N", &size, &size, &size, &one, x, &size, y, &size, &zero, z, &size);
+  });
+  race_own_interface("sgemv_", 1, [&](float* x, float* y, float* z) {
+    sgemv("N", &size, &size, &one, x, &size, y, &step, &zero, z, &step);
+  });
 }
 
 }  // namespace

@@ -29,6 +29,10 @@ inline bool is_layout(int code) { return code == kRowMajor || code == kColumnMaj
 inline constexpr int kLayoutPosition = 0;
 inline constexpr int kValid = -1;
 
+struct Views {
+  gd_matrix a, b, c;
+};
+
 inline gd_matrix view(const void* data, gd_dtype type, int64_t rows, int64_t columns, int64_t row_stride,
                       int64_t column_stride) {
   return {sizeof(gd_matrix), type, rows, columns, row_stride, column_stride, 1, 0, 0, data};

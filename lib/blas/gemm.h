@@ -67,10 +67,6 @@ struct Gemm {
   return g.m > 0 && g.n > 0 && ((g.k > 0 && g.alpha != 0) || g.beta != 1);
 }
 
-struct Views {
-  gd_matrix a, b, c;
-};
-
 // Of an admitted call.
 [[gnu::always_inline]] inline Views views_of(const GemmKind& kind, const Gemm& g) {
   const auto factor = [&](const Gemm::Factor& f, int64_t rows, int64_t columns) {

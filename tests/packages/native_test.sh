@@ -50,7 +50,7 @@ use_parent() {
   says . cmake --build "$1"
   run_programs "$1"
   says . cmake --install "$1" --prefix "$scratch/parent"
-  [[ ! -e parent && ! -e $1/compile_commands.json && -z $(find "$1" -name gemmdb) ]]
+  [[ ! -e parent && ! -e $1/compile_commands.json && -z $(find "$1" -type f -name gemmdb) ]]
   says 'Total Tests: 0' ctest --test-dir "$1" --show-only
 }
 
