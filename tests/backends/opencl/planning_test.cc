@@ -93,6 +93,9 @@ TEST(Planning, DefaultsSuitTheDevice) {
   EXPECT_EQ(strategy(kPhone, "1024,1024,1024,1,f16"), "Reshaped");
   EXPECT_EQ(strategy(kDesktop, "1,4096,4096,1,f16,NT"), "FewRows");
   EXPECT_EQ(strategy(kDesktop, "8,8,200000,1,f32,TN"), "SplitK");
+  const Config decode = first_guess(kDesktop, parse_problem("1,4096,4096,1,f16,packed").value());
+  EXPECT_GT(decode.get("wg_k"), 1);
+  EXPECT_EQ(decode.get("splits"), 1) << "one launch will do";
 }
 
 TEST(Planning, AnyMGetsTheFewProgramsOfThePowersOfTwo) {
@@ -148,6 +151,9 @@ TEST(Planning, RefusesWithTheCause) {
   refuses(kDesktop, square, image + "n0=4 h0=64", "past the device's");
   refuses(kDesktop, square, "Native m0=16 n0=64 k0=4", "too large");
   refuses(kDesktop, square, "LocalTiled m0=4 n0=4 k0=32 splits=1 wg_m=32 wg_n=32", "local memory");
+  refuses(kDesktop, square, "SplitK m0=4 n0=4 k0=4 splits=1", "splits or wg_k above 1");
+  refuses(kDesktop, square, "SplitK m0=4 n0=4 k0=4 splits=2 wg_k=2 wg_batch=2", "may not both");
+  refuses(kDesktop, square, "SplitK m0=8 n0=8 k0=4 splits=1 wg_k=64 wg_n=4", "local memory");
   refuses(kDesktop, square, "Native m0=0 n0=4 k0=4", "m0 is 0");
   refuses(kDesktop, square, "Native m0=4 n0=4", "needs the parameter k0");
   refuses(kDesktop, square, "Native m0=4 n0=4 k0=4 kc=256", "no parameter kc");

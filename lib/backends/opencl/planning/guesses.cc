@@ -100,6 +100,43 @@ std::vector<Tiling> cpu_guesses(const Call& call) {
   return all;
 }
 
+// GPU: a work-item reads 16 bytes of each line at once, and a row of work-items one run of memory.
+Tiling gpu_dots(const Call& call) {
+  const Problem& p = call.problem;
+  const Hardware& hardware = call.hardware;
+  Tiling t{.method = kFewRows,
+           .m0 = rows_for(p.m, 8),
+           .k0 = floor_power(p.k, std::min(16 / size_of(p.b_type), 8))};
+  // A wider tile reads A less often. A phone has too few registers for it.
+  t.n0 = floor_power(p.n, t.m0 > 1 && hardware.real_local ? 4 : 2);
+  t.wg_k = floor_power(p.k / (2 * t.k0), floor_power(hardware.max_group, hardware.real_local ? 32 : 8));
+  t.wg_n = floor_power(std::min<int64_t>(hardware.max_group, 64) / t.wg_k, floor_power(p.n / t.n0, 64));
+  t.splits = splits_for(p, tile_count(p, t) * t.wg_k, hardware.busy_items() / 2, 1024);
+  return t;
+}
+
+// GPU: `tile`, with K shared within a work-group first, which spares most or all of the second kernel's work.
+Tiling gpu_turns(const Call& call, const Tiling& tile) {
+  const Problem& p = call.problem;
+  Tiling t = with_method(tile, kSplitK);
+  t.k0 = floor_power(p.k / 16, 8);
+  t.wg_n = floor_power(ceil_div(p.n, t.n0), 8);
+  t.wg_m = floor_power(ceil_div(p.m, t.m0), 2);
+  t.wg_k = floor_power(std::min(call.hardware.max_group / (t.wg_n * t.wg_m), p.k / (2 * t.k0)), 64);
+  t.splits = splits_for(p, tile_count(p, t) * t.wg_k, call.hardware.busy_items() / 2, 4 * t.wg_k * t.k0);
+  return t;
+}
+
+// GPU: a square work-group, and enough splits to keep the device busy.
+Tiling gpu_local_tiled(const Call& call, int m0, int n0, int k0, int side = 16) {
+  if (side * side > call.hardware.max_group) side = 8;
+  Tiling t{.method = kLocalTiled, .m0 = m0, .n0 = n0, .k0 = k0, .wg_m = side, .wg_n = side};
+  const Problem& p = call.problem;
+  const int64_t groups = ceil_div(p.m, side * m0) * ceil_div(p.n, side * n0) * p.batch;
+  t.splits = splits_for(p, groups * side * side, call.hardware.busy_items(), 16 * side);
+  return t;
+}
+
 std::vector<Tiling> gpu_guesses(const Call& call) {
   const Problem& p = call.problem;
   const Hardware& hardware = call.hardware;
@@ -122,40 +159,28 @@ std::vector<Tiling> gpu_guesses(const Call& call) {
   Tiling split = with_method(native, kSplitK);
   split.splits = std::max(2, wanted_splits);
 
-  Tiling dots{
-      .method = kFewRows, .m0 = rows_for(p.m, 8), .n0 = floor_power(p.n, 2), .k0 = floor_power(p.k, 4)};
-  if (dots.m0 == 8) dots.k0 = std::min(dots.k0, 2);
-  dots.wg_k = floor_power(
-      p.k / 16, static_cast<int>(std::min<int64_t>(hardware.real_local ? 32 : 8, hardware.max_group)));
-  dots.wg_n =
-      floor_power(std::min<int64_t>(hardware.max_group, 64) / dots.wg_k, floor_power(p.n / dots.n0, 64));
-  dots.splits = splits_for(p, tile_count(p, dots) * dots.wg_k, busy / 2, 1024);
-
-  const int side = hardware.max_group >= 256 ? 16 : 8;
-  const auto local_tiled = [&](int m0, int n0, int k0) {
-    Tiling t{.method = kLocalTiled, .m0 = m0, .n0 = n0, .k0 = k0, .wg_m = side, .wg_n = side};
-    const int64_t groups = ceil_div(p.m, side * m0) * ceil_div(p.n, side * n0) * p.batch;
-    t.splits = splits_for(p, groups, 2 * hardware.compute_units, 256);
-    return t;
-  };
-  const Tiling large = local_tiled(8, 8, 8);
-  const Tiling medium = local_tiled(4, 4, 16);
+  const Tiling dots = gpu_dots(call);
+  const Tiling turns = gpu_turns(call, native);
+  const Tiling thin = gpu_local_tiled(call, p.m <= 16 ? 2 : 4, 4, 16, /*side=*/8);
+  const Tiling medium = gpu_local_tiled(call, 4, 4, 16);
+  const Tiling large = gpu_local_tiled(call, 8, 4, 16);
 
   std::vector<Tiling> all;
   if (call.a_along_k() && call.b_along_k() && p.k >= 128 && (p.m <= 16 || p.n <= 8)) {
     all.push_back(dots);
-  } else if (hardware.real_local && p.m > 16 && p.n >= 32 && p.k >= 16) {
+  } else if (hardware.real_local && p.n >= 32 && (p.m > 16 ? p.k >= 16 : p.m > 8 && p.k >= 128)) {
     const bool fills = p.m >= 128 && p.n >= 128 && p.m * p.n * p.batch >= hardware.compute_units * 128 * 128;
     if (fills && call.sum_type() != DType::kF64) all.push_back(large);
-    all.push_back(medium);
-    all.push_back(local_tiled(4, 4, 8));
+    all.push_back(p.m <= 32 ? thin : medium);
+    all.push_back(gpu_local_tiled(call, 4, 4, 8));
   } else if (wanted_splits >= 4) {
+    if (hardware.real_local) all.push_back(turns);
     all.push_back(split);
   } else if (p.m > 32 && p.n >= 32 && p.k >= 32) {
     all.push_back(p.m >= 256 && p.n >= 256 ? reshaped : reshaped_b);
   }
-  all.insert(all.end(), {native, reshaped_b, reshaped, split, dots, medium, large, transposed, image,
-                         local_tiled(8, 4, 16), local_tiled(8, 8, 16), local_tiled(2, 2, 8)});
+  all.insert(all.end(), {native, reshaped_b, reshaped, split, turns, dots, medium, large, transposed, image,
+                         gpu_local_tiled(call, 8, 8, 16), gpu_local_tiled(call, 8, 8, 8), thin});
   return all;
 }
 
