@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kMaxScratchInL2s = 16;
 constexpr int64_t kMaxTinySize = 64;
 constexpr int64_t kMaxTasks = 1 << 16;
+// A core fetches up to this far past what it uses. Sums that are rewritten for each block of K are kept that
+// far from another task's, or the two cores would trade those lines every time.
+constexpr int64_t kPrefetchReach = 4096;
 
 bool a_in_place(const KernelSet& set, const Product& p) {
   if (!set.a.in_place || set.a.type != p.a.type) return false;
@@ -105,11 +108,13 @@ const char* derive_blocked(const Machine& machine, const Product& p, const Sched
   const int64_t sum_bytes = size_of(set.sum_type), limit = kMaxScratchInL2s * machine.l2;
   if (b.k.parts > 1) {
     b.partial_stride = round_up(p.n * sum_bytes, 16);
-    const double bytes = 1.0 * b.partial_stride * p.m * b.k.parts * p.batch;
-    if (bytes > limit) return "C is too large to split K";
-    b.partial_bytes = static_cast<int64_t>(bytes);
+    if (1.0 * b.partial_stride * p.m * b.k.parts * p.batch > limit) return "C is too large to split K";
+    b.partial_part = round_up(b.partial_stride * p.m * p.batch, kCacheLine) + kPrefetchReach;
+    b.partial_bytes = b.partial_part * b.k.parts;
   } else {
-    b.buffered = p.out_type != set.sum_type || p.c_transposed;
+    const bool contended = b.m.parts * b.n.parts > 1 && b.k.share > 3 * b.kc && b.edge.columns == 0 &&
+                           1.0 * b.m.share * b.nc * sum_bytes <= machine.l2 / 4.0;
+    b.buffered = p.out_type != set.sum_type || p.c_transposed || contended;
   }
   b.band = b.m.share;
   if (b.buffered && b.kc < b.k.share) {

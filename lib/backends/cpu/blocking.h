@@ -33,7 +33,7 @@ struct Blocking {
   Packer pack_b = nullptr;
   int64_t mr = 0, nr = 0, mc = 0, nc = 0, kc = 0;
   Split m, n, k, batch;
-  // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them.
+  // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them or other tasks would disturb them.
   bool buffered = false;
   int64_t band = 0;
 
@@ -49,7 +49,7 @@ struct Blocking {
   int64_t a_stride = 0, b_stride = 0, sums_stride = 0, transposed_stride = 0;
   int64_t a_offset = 0, sums_offset = 0, transposed_offset = 0, scratch_bytes = 0;
   // What the caller's thread holds when K is split: a matrix of sums for each part and item.
-  int64_t partial_stride = 0, partial_bytes = 0;
+  int64_t partial_stride = 0, partial_part = 0, partial_bytes = 0;
 
   int64_t tasks() const { return m.parts * n.parts * k.parts * batch.parts; }
 };

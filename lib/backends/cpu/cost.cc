@@ -50,7 +50,8 @@ constexpr double kBlock = 90;
 constexpr double kBlockedItem = 30;
 constexpr double kLookaheadLine = 0.9;
 constexpr double kTinyTransposition = 20;
-constexpr double kResidentCall = 12;
+constexpr double kResidentCall = 8;
+constexpr double kResidentItem = 4;
 constexpr double kResidentRow = 1.2;
 constexpr double kResidentTerm = 0.6;
 
@@ -216,7 +217,7 @@ double resident_item_cycles(const Machine& machine, const Product& p, const Bloc
   const double rows = ceil_div(b.m.share, b.mr);
   // Only AVX-512 stores part of a vector at once.
   const bool piecewise = machine.kernels->vector_bytes < kMaxVectorBytes && p.n * b.mr % b.nr != 0;
-  return ceil_div(p.n, b.nr) * (turning + (rows + 2) * (kResidentRow + kResidentTerm * p.k)) +
+  return ceil_div(p.n, b.nr) * (kResidentItem + turning + (rows + 2) * (kResidentRow + kResidentTerm * p.k)) +
          (piecewise ? 2 * rows : 0);
 }
 
@@ -272,7 +273,7 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   double cycles = ceil_div(tasks, threads) * task;
   if (busy > 1) cycles += kFork + kOffer * (busy - 2);
   // The caller fetches partial sums from the other cores' caches.
-  return cycles + b.partial_bytes * kPartialByte;
+  return cycles + kPartialByte * b.partial_stride * p.m * p.batch * b.k.parts;
 }
 
 }  // namespace gd::cpu

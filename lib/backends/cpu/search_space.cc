@@ -43,7 +43,7 @@ class Ranking {
     const auto worthwhile = static_cast<int64_t>(std::min(candidates_.back().cycles / kLeastTaskCycles, 1e6));
     const int64_t tasks = std::clamp<int64_t>(worthwhile, 2, threads_);
     if (p.batch > 1) split(std::min(p.batch, tasks), 1, 1, 1);
-    if (kind == Kind::kTiny) return;
+    if (kind == Kind::kTiny || (!wide_ && p.batch >= 8 * tasks)) return;  // even enough
     // What the batch does not divide evenly among the threads is split within each item.
     const int64_t items = std::gcd(p.batch, tasks), each = tasks / items;
     if (each == 1) return;
