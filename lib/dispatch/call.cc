@@ -26,13 +26,13 @@ absl::StatusOr<Events> events_for(const Engine& engine, const gd_events& given) 
   return Events{given.wait_count, given.wait, given.done};
 }
 
-absl::StatusOr<std::unique_ptr<Plan>> plan_scaling(const Engine& engine, const Geometry& geometry) {
-  Problem problem = geometry.problem;
+absl::StatusOr<std::unique_ptr<Plan>> plan_scaling(const Engine& engine, Problem problem,
+                                                   const Strides& given) {
   problem.k = 0;
   problem.packed = false;
   Strides strides = dense_strides(problem);
-  strides.ldc = geometry.strides.ldc;
-  strides.batch_c = geometry.strides.batch_c;
+  strides.ldc = given.ldc;
+  strides.batch_c = given.batch_c;
   problem = with_strides(problem, strides);
   GD_ASSIGN_OR_RETURN(const Config config, engine.default_config(problem, strides));
   return engine.plan(problem, strides, config);
@@ -79,11 +79,15 @@ absl::StatusOr<Call> Call::prepare(const Request& request, std::shared_ptr<const
 absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
   const Problem& problem = geometry.problem;
   description_.problem = to_string(problem);
-  scaling_ = plan_scaling(*engine_, geometry);
+  scaling_ = std::make_unique<Scaling>();
+  scaling_->problem = problem;
+  scaling_->strides = geometry.strides;
+  // A device's first run with alpha = 0 may be in a graph's capture, where nothing can be planned.
+  if (engine_->threads() == 0) scaling().IgnoreError();
   if (problem.k == 0) {
     description_.source = to_string(Source::kDefault);
     description_.reason = "K is 0";
-    return scaling_.status();
+    return scaling().status();
   }
 
   GD_ASSIGN_OR_RETURN(Choice choice, chooser.choose(problem, geometry.strides));
@@ -100,6 +104,12 @@ absl::Status Call::bind(const Geometry& geometry, const Chooser& chooser) {
     absl::StrAppend(&description_.reason, "; passed over ", row->config, ": ", reason);
   }
   return absl::OkStatus();
+}
+
+const absl::StatusOr<std::unique_ptr<Plan>>& Call::scaling() const {
+  Scaling& s = *scaling_;
+  std::call_once(s.planned, [&] { s.plan = plan_scaling(*engine_, s.problem, s.strides); });
+  return s.plan;
 }
 
 absl::Status Call::check_pointer(const char* name, const Operand& operand, const void* data,
@@ -139,10 +149,10 @@ absl::Status Call::check_and_run(Operands&& operands, const gd_events* given) co
     std::swap(operands.row_scale, operands.column_scale);
   }
   if (multiplies) return meter_.is_on() ? meter_.run(*product_, operands) : product_->run(operands);
-  if (!scaling_.ok()) return scaling_.status();
+  GD_RETURN_IF_ERROR(scaling().status());
   operands.alpha = 0;                    // an infinite alpha times an empty sum is no NaN in BLAS
   operands.a = operands.b = operands.c;  // they are not read, but no offset may be added to null
-  return (*scaling_)->run(operands);
+  return (*scaling())->run(operands);
 }
 
 }  // namespace gd

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -62,9 +63,18 @@ class Call {
     }
   };
 
+  // The same call with K = 0, for alpha = 0. Few programs need it, so on the CPU it is planned at first use.
+  struct Scaling {
+    Problem problem;
+    Strides strides;
+    std::once_flag planned;
+    absl::StatusOr<std::unique_ptr<Plan>> plan;
+  };
+
   Call(const Request& request, const Geometry& geometry, std::shared_ptr<const Engine> engine, void* stream);
 
   absl::Status bind(const Geometry& geometry, const Chooser& chooser);
+  const absl::StatusOr<std::unique_ptr<Plan>>& scaling() const;
 
   bool c_overlaps(const void* c, const Operand& input, const void* data) const {
     return checks_overlap_ && c_.footprint.overlaps(c, input.footprint, data);
@@ -95,9 +105,9 @@ class Call {
   Epilogue epilogue_;
   Operand a_, b_, c_, bias_, row_scale_, column_scale_;  // as the caller sees them, not swapped
 
-  std::shared_ptr<const Engine> engine_;           // before the plans, so that it outlives them
-  std::unique_ptr<Plan> product_;                  // null if K is 0 or C is empty
-  absl::StatusOr<std::unique_ptr<Plan>> scaling_;  // the same call with K = 0, for alpha = 0
+  std::shared_ptr<const Engine> engine_;  // before the plans, so that it outlives them
+  std::unique_ptr<Plan> product_;         // null if K is 0 or C is empty
+  std::unique_ptr<Scaling> scaling_;
   Description description_;
 };
 
