@@ -59,8 +59,7 @@ class BlockRules {
     // Either all of that side stays in L1, or else a tile's share of the other does.
     const int64_t depth_for_all = machine_.l1 * 2 / 3 / (few * a_size_);
     const int64_t depth_for_tile = machine_.l1 / 2 / (s_.order == 1 ? s_.nr * b_size_ : s_.mr * a_size_);
-    const int64_t least_depth =
-        32 * machine_.kernels->vector_bytes / a_size_;  // pays for adding the lanes up
+    const int64_t least_depth = kLeastDotSteps * machine_.kernels->vector_bytes / a_size_;
     s_.kc =
         depth_for_all >= least_depth ? depth_for_all : std::min(depth_for_tile, room_ / 2 / (few * a_size_));
     s_.kc = std::min(k_, std::max(s_.kc, least_depth));
@@ -83,38 +82,41 @@ class BlockRules {
     }
   }
 
-  // A band of B's rows at a time, crossed from left to right: more rows would evict each other from the
-  // caches and the TLB. The sums wait in L2 between bands.
+  // B is read where it lies, and its rows are so long that few of them fit the caches and the TLB at once.
   void for_long_rows_of_b() {
     s_.order = 1;
     s_.mc = std::min(m_, 32 * s_.mr);
     s_.nc = std::clamp(room_ / (s_.mc * a_size_), s_.nr, n_);
     s_.lookahead = looks_ahead_ && m_ > kFewRows;
-    const int64_t eight_steps = std::min<int64_t>(8 * p_.b.k_stride, 1 << 20);
-    const bool exceeds_l3 = 1.0 * p_.k * p_.n * b_size_ > machine_.l3;
+    const auto steps_ahead = [&](int64_t steps) { return std::min<int64_t>(steps * p_.b.k_stride, 1 << 20); };
     const bool shares_sets = p_.b.k_stride % 4096 == 0;
     const bool in_l2 = b_bytes() <= 2 * machine_.l2;  // much of it, at least
-    const bool streams = !in_l2 && n_ * b_size_ >= kLongRow;
+    const bool exceeds_l3 = 1.0 * p_.k * p_.n * b_size_ > machine_.l3;
+    const bool long_rows = n_ * b_size_ >= kLongRow;
+    const int64_t tile_bytes = s_.nr * b_size_;
+    const bool wide_enough = m_ > 1              ? tile_bytes >= (exceeds_l3 ? 256 : 512)
+                             : tile_bytes >= 512 ? !(shares_sets && exceeds_l3)
+                                                 : !(shares_sets || is_far());
     if (s_.lookahead != 0) {
       s_.kc = std::min(k_, 1024 / b_size_);
       s_.nc = columns_within(room_ / 2);
-    } else if (m_ == 1 && streams && (shares_sets || is_far())) {
-      s_.kc = exceeds_l3 ? 16 : 8;  // few enough rows for the hardware to stream each from memory
-    } else if (m_ > 1 && m_ <= 4 && streams) {
-      s_.kc = exceeds_l3 ? 12 : 32;
-      s_.prefetch = 512;
-    } else if (m_ == 1 || (m_ <= s_.mr && (in_l2 || (m_ <= 4 && !is_far())))) {
-      // B is read once, so it need not stay. The hardware follows one row's loads well, unless they share
-      // sets.
+    } else if (m_ <= s_.mr && (in_l2 || wide_enough || (m_ <= 4 && !long_rows && (m_ == 1 || !is_far())))) {
+      // B is read once, so it need not stay: each tile goes far down its columns. The hardware follows a
+      // single row's loads well, unless they are few and share sets.
       s_.kc = 1024;
-      s_.prefetch = in_l2 || (m_ == 1 && !shares_sets) ? 0 : eight_steps;
+      s_.prefetch = in_l2 || (m_ == 1 && (tile_bytes >= 512 || !shares_sets)) ? 0 : steps_ahead(6);
+    } else if (m_ == 1) {
+      // From here on, a band of rows is crossed from left to right, and the sums wait in L2 between bands.
+      s_.kc = 16;  // few enough rows for the hardware to stream each
+    } else if (m_ <= 4 && long_rows) {
+      s_.kc = 32;
+      s_.prefetch = 512;
     } else if (m_ <= kFewRows) {
-      // So few sums are quick to reload, and the next tile is near enough to prefetch.
-      s_.kc = m_ > 8 ? 96 : 64;
+      s_.kc = shares_sets && m_ > 8 ? 128 : 64;
       s_.prefetch = 256;
     } else {
       s_.kc = 256;
-      s_.prefetch = eight_steps;
+      s_.prefetch = steps_ahead(8);
     }
   }
 

@@ -259,7 +259,8 @@ class BlockedPlan final : public Plan, PlanBasis {
 
   Matrix partial_of(const Call& call, int64_t part, const Block& block) const {
     const int64_t row = block.item * product.m + block.rows.begin;
-    return {call.partials + part * blocking.partial_part + row * blocking.partial_stride + block.columns.begin * size_of(set_.sum_type),
+    return {call.partials + part * blocking.partial_part + row * blocking.partial_stride +
+                block.columns.begin * size_of(set_.sum_type),
             blocking.partial_stride};
   }
 

@@ -33,7 +33,8 @@ struct Blocking {
   Packer pack_b = nullptr;
   int64_t mr = 0, nr = 0, mc = 0, nc = 0, kc = 0;
   Split m, n, k, batch;
-  // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them or other tasks would disturb them.
+  // Sums go to scratch memory, for `band` rows at a time, if C cannot hold them or other tasks would disturb
+  // them.
   bool buffered = false;
   int64_t band = 0;
 
@@ -58,6 +59,8 @@ struct Blocking {
 inline constexpr int64_t kFewRows = 16;
 // In bytes: enough for the hardware's prefetcher to get up to speed.
 inline constexpr int64_t kLongRow = 4096;
+// A dot product of this many steps pays for adding its lanes up.
+inline constexpr int64_t kLeastDotSteps = 32;
 // Tiny packs on the stack.
 inline constexpr int64_t kTinyScratchBytes = 16 << 10;
 

@@ -23,6 +23,7 @@ constexpr double kDotFarStall = 0.35;   // and of the side that does not
 constexpr double kDotSplitStall = 0.15;
 
 // The start and end of a tile.
+constexpr double kKernelCall = 12;
 constexpr double kTile = 10;
 constexpr double kTileSum = 0.4;
 constexpr double kDotTile = 13;
@@ -50,7 +51,7 @@ constexpr double kBlock = 90;
 constexpr double kBlockedItem = 30;
 constexpr double kLookaheadLine = 0.9;
 constexpr double kTinyTransposition = 20;
-constexpr double kResidentCall = 8;
+constexpr double kResidentCall = 16;
 constexpr double kResidentItem = 4;
 constexpr double kResidentRow = 1.2;
 constexpr double kResidentTerm = 0.6;
@@ -234,21 +235,28 @@ double tile_cycles(const KernelSet& set, const Product& p, const Schedule& s, in
   if (set.form == Form::kDot) {
     loads.a_split = p.a.k_contiguous() && p.m > 1 && straddles(p.a, p.a.line_stride, set.depth);
     loads.b_split = p.b.k_contiguous() && p.n > 1 && straddles(p.b, p.b.line_stride, set.depth);
-    loads.a_is_far = rows > columns || rows * depth * set.a.element_bytes > kSmallestL1;
+    // The smaller side waits in L1 if a block of it fits there, and else a tile of the larger does.
+    const bool fits = std::min(rows, columns) * std::min<int64_t>(depth, kLeastDotSteps * set.depth) *
+                          set.a.element_bytes <=
+                      kSmallestL1;
+    loads.a_is_far = (rows > columns) == fits;
   } else if (reads_b_in_place) {
     loads.b_split = straddles(p.b, p.b.k_stride, set.lanes);
   }
   loads.paired = set.pairs_rows && p.a.lines_contiguous() && s.kind != Kind::kReshaped;
 
   const int64_t whole = rows / s.mr, rest = rows % s.mr;
+  // A call sweeps a line of equal tiles, or a tile across a batch.
+  const double calls =
+      s.kind == Kind::kTiny && p.batch > 1 ? 0 : kKernelCall * (rest > 0 && whole > 0 ? 2 : 1);
   const auto strip = [&](int vectors) {
     return whole * one_tile_cycles(set, loads, s.mr, vectors, depth) +
            (rest > 0 ? one_tile_cycles(set, loads, rest, vectors, depth) : 0);
   };
   const int64_t strips = columns / s.nr;
-  double cycles = strips > 0 ? strips * strip(s.nr / set.lanes) : 0;
+  double cycles = strips > 0 ? calls + strips * strip(s.nr / set.lanes) : 0;
   for_each_column_run(set, s.mr, s.nr, columns % s.nr,
-                      [&](int64_t, int64_t, int vectors, int) { cycles += strip(vectors); });
+                      [&](int64_t, int64_t, int vectors, int) { cycles += calls + strip(vectors); });
   return reads_b_in_place ? cycles * in_place_penalty(p, s.nr) : cycles;
 }
 
@@ -267,8 +275,8 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   } else if (s.kind == Kind::kResident) {
     task = kResidentCall + overlapped(b.batch.share * resident_item_cycles(machine, p, b), own / bandwidth);
   } else {
-    task = b.batch.share * item_cycles(machine, p, s, b, bandwidth) +
-           (runs_as_tiny(p, s, b) ? 10 : kBlockedCall);
+    task =
+        b.batch.share * item_cycles(machine, p, s, b, bandwidth) + (runs_as_tiny(p, s, b) ? 0 : kBlockedCall);
   }
   double cycles = ceil_div(tasks, threads) * task;
   if (busy > 1) cycles += kFork + kOffer * (busy - 2);

@@ -14,6 +14,8 @@ namespace {
 
 // Less work than this is not worth a thread.
 constexpr double kLeastTaskCycles = 2000;
+// No way of splitting the work makes up for being this many times slower.
+constexpr double kHopeless = 1.6;
 
 // Swapping pays by putting a small N on the side that kernels handle well when it is small. It is also the
 // only way to an unsigned B, which is what a column-major call with an unsigned A becomes.
@@ -24,23 +26,27 @@ bool worth_swapping(const Product& p) {
 class Ranking {
  public:
   Ranking(const Machine& machine, int threads, bool wide)
-      : machine_(machine), threads_(threads), wide_(wide) {}
+      : machine_(machine), threads_(threads), wide_(wide) {
+    candidates_.reserve(32);
+  }
 
   void add(Kind kind, const Product& p) {
     const Schedule base{.kind = kind, .swap = p.swapped};
     const size_t before = candidates_.size();
     add_split(p, base);
-    // One thread's time says whether more could pay for their start.
-    if (threads_ == 1 || candidates_.size() == before ||
-        (!wide_ && candidates_.back().cycles < kLeastTaskCycles))
-      return;
+    if (threads_ == 1 || candidates_.size() == before) return;
+    // One thread's time says whether more could pay for their start, and whether the strategy stands a
+    // chance.
+    const double alone = candidates_[before].cycles;
+    best_alone_ = std::min(best_alone_, alone);
+    if (!wide_ && (alone < kLeastTaskCycles || alone > kHopeless * best_alone_)) return;
 
     const auto split = [&](int64_t batch, int64_t m, int64_t n, int64_t k) {
       Schedule s = base;
       s.split_batch = batch, s.split_m = m, s.split_n = n, s.split_k = k;
       if (batch <= p.batch && m <= p.m && n <= p.n && k <= p.k) add_split(p, s);
     };
-    const auto worthwhile = static_cast<int64_t>(std::min(candidates_.back().cycles / kLeastTaskCycles, 1e6));
+    const auto worthwhile = static_cast<int64_t>(std::min(alone / kLeastTaskCycles, 1e6));
     const int64_t tasks = std::clamp<int64_t>(worthwhile, 2, threads_);
     if (p.batch > 1) split(std::min(p.batch, tasks), 1, 1, 1);
     if (kind == Kind::kTiny || (!wide_ && p.batch >= 8 * tasks)) return;  // even enough
@@ -78,7 +84,8 @@ class Ranking {
     const KernelSet* set = add_tiles(p, p, s);
     if (set == nullptr || !is_blocked(s.kind)) return;
     // Columns that leave half of a vector empty may cost less as dot products.
-    if (const int64_t edge = edge_columns(*set, p, s); edge > 0 && 2 * edge <= set->lanes) {
+    if (const int64_t edge = edge_columns(*set, p, s);
+        edge > 0 && 2 * edge <= set->lanes && p.k > set->lanes) {
       Product rest = p;
       rest.n -= edge;
       s.edge = 1;
@@ -136,6 +143,7 @@ class Ranking {
   const Machine& machine_;
   int threads_;
   bool wide_;
+  double best_alone_ = std::numeric_limits<double>::infinity();
   std::vector<Candidate> candidates_;
 };
 

@@ -47,15 +47,17 @@ class TinyPlan final : public Plan, PlanBasis {
     group_ = calls_.size() == 1 && !packs ? product.batch : std::max<int64_t>(kGroupBytes / item_bytes, 1);
     if (blocking.scratch_bytes > 0) group_ = std::min(group_, kTinyScratchBytes / blocking.scratch_bytes);
     direct_ = !batched && !packs && product.k > 0;
-    if (direct_ && calls_.size() == 1 && !product.swapped) only_call_ = calls_.data();
+    if (direct_ && calls_.size() == 1) only_call_ = calls_.data();
   }
 
   absl::Status run(const Operands& o) const override {
     if (only_call_ != nullptr) {
-      only_call_->kernel(only_call_->sweep, only_call_->tiles, static_cast<const char*>(o.a),
-                         static_cast<const char*>(o.b), static_cast<char*>(o.c), o.alpha, o.beta);
-    } else {
+      only_call_->kernel(only_call_->sweep, only_call_->tiles, a_of(o), b_of(o), static_cast<char*>(o.c),
+                         o.alpha, o.beta);
+    } else if (direct_) {
       run_calls(o);
+    } else {
+      run_tasks(o);
     }
     return absl::OkStatus();
   }
@@ -77,12 +79,14 @@ class TinyPlan final : public Plan, PlanBasis {
     }
   }
 
+  const char* a_of(const Operands& o) const { return static_cast<const char*>(product.swapped ? o.b : o.a); }
+  const char* b_of(const Operands& o) const { return static_cast<const char*>(product.swapped ? o.a : o.b); }
+
   [[gnu::noinline]] void run_calls(const Operands& o) const {
-    if (direct_) {
-      return multiply(1, static_cast<const char*>(product.swapped ? o.b : o.a),
-                      static_cast<const char*>(product.swapped ? o.a : o.b), static_cast<char*>(o.c), o.alpha,
-                      o.beta);
-    }
+    multiply(1, a_of(o), b_of(o), static_cast<char*>(o.c), o.alpha, o.beta);
+  }
+
+  [[gnu::noinline]] void run_tasks(const Operands& o) const {
     workers.run(blocking.tasks(), brief,
                 [this, o](int64_t task) { run_items(o, blocking.batch.part(task)); });
   }
