@@ -140,8 +140,9 @@ ConformanceOptions ConformanceOptions::with_environment() const {
   options.cases = scaled(cases);
   options.seed = testing::seed(seed);
   if (const char* text = std::getenv("GEMMDISPATCH_TEST_CASE")) {
-    options.first_case = std::strtoll(text, nullptr, 10);
-    options.cases = 1;
+    char* end = nullptr;
+    options.first_case = std::strtoll(text, &end, 10);
+    options.cases = *end == '+' ? std::strtoll(end + 1, nullptr, 10) : 1;
   }
   options.verbose |= std::getenv("GEMMDISPATCH_TEST_VERBOSE") != nullptr;
   return options;

@@ -8,6 +8,7 @@ set_source_files_properties(emulator/kernels.cc PROPERTIES COMPILE_OPTIONS
 
 gd_test(cuda_host_test SOURCES emulated_test.cc planning_test.cc directed_cases.cc
   DEPS gd_cuda_emulator gd_dispatch gd_test_support)
+target_include_directories(cuda_host_test PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 gd_test(cuda_card_test SOURCES card_test.cc directed_cases.cc
   DEPS gemmdispatch gd_dispatch gd_test_support CUDA::cudart_static)
 add_dependencies(cuda_card_test gemmdispatch_cuda)

@@ -4,6 +4,7 @@
 #include "backends/cuda/lt/algorithm.h"
 #include "backends/cuda/lt/descriptors.h"
 #include "backends/cuda/lt/lt_method.h"
+#include "cuda-model/outline.h"
 
 namespace gd::cuda {
 namespace {
@@ -22,6 +23,29 @@ TEST(Occupancy, MatchesHopper) {
   EXPECT_EQ(blocks_per_sm(h100, {32, 16, 0}), 32);
   EXPECT_EQ(blocks_per_sm(h100, {32, 16, 240000}), 0);
   EXPECT_DOUBLE_EQ(occupancy(h100, {256, 33, 0}), 0.75);
+}
+
+// Guards against a refit that goes astray where its timings are few.
+TEST(CostModel, LeavesCublasOnlyWhereItIsWeak) {
+  const Outline gpu;
+  const auto favourite = [methods = make_all_methods(gpu, nullptr)](const char* text) {
+    const Call call = call_of(text);
+    std::pair<double, std::string> best{INFINITY, ""};
+    for (const auto& method : methods) {
+      if (!method->takes(call)) continue;
+      for (const Config& config : method->guesses(call))
+        best = std::min(best, {method->estimate_us(call, config), config.strategy});
+    }
+    return best.second;
+  };
+  for (const char* text :
+       {"7,9,3000000,1,f32,TN", "6,6,1000000,1,f64,NT", "700000,5,3,1,f32", "5,5,5,90000,f16",
+        "1,1024,1024,1,bf16,NT", "3001,3003,1001,1,f16", "6000,32001,1024,1,bf16,NT"})
+    EXPECT_NE(favourite(text), "CublasLt") << text;
+  for (const char* text :
+       {"3072,3072,3072,1,f32", "3072,3072,3072,1,f64", "6144,6144,6144,1,f16", "16384,14336,4096,1,bf16,NT",
+        "65536,3072,768,1,bf16,NT", "4096,4096,4096,1,i8,NT"})
+    EXPECT_EQ(favourite(text), "CublasLt") << text;
 }
 
 TEST(Divisor, IsExactUpTo31Bits) {

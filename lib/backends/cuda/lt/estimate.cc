@@ -23,25 +23,25 @@ struct Family {
 };
 
 Family aligned_16_bit_family(const Problem& p) {
-  if (p.batch > 1) return {3.01_fit, 0.11_fit, 0.609_fit, 1200_fit, 0.307_fit};
-  if (p.m <= 8 && p.trans_b) return {1.41_fit, 1.01_fit, 0.73_fit, 1750_fit, 0.292_fit};
-  if (p.m <= 64) return {1.52_fit, 1.47_fit, 0.557_fit, 785_fit, 0.231_fit};
-  return {2.11_fit, 1.58_fit, 0.404_fit, 1670_fit, 0.333_fit};
+  if (p.batch > 1) return {3.01_fit, 0.114_fit, 0.621_fit, 1260_fit, 0.306_fit};
+  if (p.m <= 8 && p.trans_b) return {1.46_fit, 0.941_fit, 0.713_fit, 1760_fit, 0.289_fit};
+  if (p.m <= 64) return {1.62_fit, 1.47_fit, 0.544_fit, 962_fit, 0.216_fit};
+  return {2.1_fit, 1.66_fit, 0.477_fit, 1800_fit, 0.336_fit};
 }
 
 Family family_of_16_bits(const Call& call) {
   // Rows that start on 16 bytes but do not end there also get its slower kernels.
   if (is_fully_aligned(call)) return aligned_16_bit_family(call.problem);
   if (std::min({call.align_a, call.align_b, call.align_c}) > 2)
-    return {1.2_fit, 4.8_fit, 1.07_fit, 270_fit, 0.329_fit};
-  return {3.35_fit, 1.53_fit, 2.49_fit, 111_fit, 0.158_fit};
+    return {1.42_fit, 4.34_fit, 1.03_fit, 239_fit, 0.167_fit};
+  return {3.61_fit, 1.2_fit, 2.58_fit, 117_fit, 0.179_fit};
 }
 
 Family family_of(const Call& call) {
-  if (call.input_size() == 1) return {4.15_fit, 0.371_fit, 0.886_fit, 3220_fit, 0.31_fit};
+  if (call.input_size() == 1) return {4.07_fit, 0.49_fit, 0.857_fit, 3280_fit, 0.284_fit};
   if (call.input_size() == 2) return family_of_16_bits(call);
-  if (call.input_size() == 8) return {3.62_fit, 2.08_fit, 0.926_fit, 72.5_fit, 0.607_fit};
-  if (call.problem.precision != Precision::kTf32) return {2.71_fit, 2.69_fit, 0.185_fit, 73.6_fit, 0.501_fit};
+  if (call.input_size() == 8) return {3.56_fit, 2.01_fit, 0.918_fit, 74_fit, 0.585_fit};
+  if (call.problem.precision != Precision::kTf32) return {2.81_fit, 2.43_fit, 0.258_fit, 69.5_fit, 0.46_fit};
   // Not fitted: tf32 has half the rate of 16-bit types.
   Family tf32 = family_of_16_bits(call);
   tf32.multiply_adds_per_cycle /= 2;
@@ -53,7 +53,9 @@ Family family_of(const Call& call) {
 double estimate_lt_us(const Hardware& hardware, const Call& call) {
   const Problem& p = call.problem;
   const Family family = family_of(call);
-  const auto padded = [](int64_t size) { return round_up(size, size <= 8 ? 8 : 32); };
+  // Its kernels for a long sum of wide elements have no tile under 32x32.
+  const bool slim_tiles = call.input_size() < 4 || p.k < kDeepest / 4 || std::max(p.m, p.n) > 32;
+  const auto padded = [&](int64_t size) { return round_up(size, size <= 8 && slim_tiles ? 8 : 32); };
   const double multiply_adds = 1.0 * p.batch * padded(p.m) * padded(p.n) * round_up(p.k, 8);
   const double tiles = 1.0 * p.batch * ceil_div(p.m, 64) * ceil_div(p.n, 64);
   const double busy_us =

@@ -44,17 +44,17 @@ class Dot : public Method {
     const int64_t lanes = config.get("lanes");
     const int rows = tile_rows(p), sums = rows * tile_columns(p);
     const double rounds = ceil_div(p.k * call.input_size(), lanes * 64);
-    const double products = sums * 16.0 / call.input_size() * (call.input_size() == 8 ? 7.74_fit : 1);
-    const double instructions = 75.6_fit + 82.2_fit * sums + rounds * (123_fit + 12.8_fit * products);
+    const double products = sums * 16.0 / call.input_size() * (call.input_size() == 8 ? 7.63_fit : 1);
+    const double instructions = 79.8_fit + 85.5_fit * sums + rounds * (128_fit + 12.8_fit * products);
     const double warps_per_sm = 1.0 * p.batch * ceil_div(p.n, tile_columns(p)) * lanes / 32 / hardware().sms;
     const double waves = std::ceil(warps_per_sm / (rows == 1 ? 36 : rows == 2 ? 28 : 16));
     // Few lanes read short runs of each row, and leave long-lived blocks to finish unevenly.
-    const double traffic = (rows == 1 ? 0.799_fit : 0.921_fit) + 0.228_fit / lanes;
-    const double tail = hardware().cycles_us(560_fit * rounds);
-    return 0.57_fit + tail +
+    const double traffic = (rows == 1 ? 0.819_fit : 0.917_fit) + 0.134_fit / lanes;
+    const double tail = hardware().cycles_us(638_fit * rounds);
+    return 0.534_fit + tail +
            overlapped(traffic * hardware().memory_us(p.bytes()),
                       hardware().cycles_us(warps_per_sm * instructions / 4),
-                      hardware().cycles_us(waves * (rounds * 181_fit + 2.27_fit * instructions)));
+                      hardware().cycles_us(waves * (rounds * 104_fit + 2.13_fit * instructions)));
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {

@@ -81,7 +81,7 @@ class Padded : public Method {
 
   Config outline(bool fuse) const { return {name(), {{kScratch, kLargestScratch}, {kFuse, fuse}}}; }
   double copy_us(int64_t bytes) const {
-    return bytes == 0 ? 0 : 1.33_fit + 1.22_fit * hardware().memory_us(2.0 * bytes);
+    return bytes == 0 ? 0 : 1.35_fit + 1.22_fit * hardware().memory_us(2.0 * bytes);
   }
 
   // None if nothing would be padded, or the inner strategy does not take a panel.

@@ -87,18 +87,18 @@ class SplitK : public Method {
     const int line = std::min(kSplitKTile * call.input_size(), kFullAlignment);
     const int scalar_inputs = (call.align_a < line ? 1 : 0) + (call.align_b < line ? 1 : 0);
     const double rounds =
-        1.0 * d.k_per_split / (d.lanes() * kSplitKTile) * (call.input_size() == 8 ? 3.56_fit : 1);
+        1.0 * d.k_per_split / (d.lanes() * kSplitKTile) * (call.input_size() == 8 ? 3.42_fit : 1);
     // Along K, a thread's loads are a row apart.
     const int strided_inputs = (p.trans_a ? 0 : 1) + (p.trans_b ? 1 : 0);
     const double work = ceil_div(d.blocks(p), hardware().sms) *
-                        (818_fit + rounds * (464_fit + 117_fit * strided_inputs + 175_fit * scalar_inputs));
+                        (767_fit + rounds * (450_fit + 134_fit * strided_inputs + 196_fit * scalar_inputs));
     const double wait = ceil_div(d.blocks(p), int64_t{2} * hardware().sms) *
-                        (rounds * (1920_fit + 69.6_fit * strided_inputs + 52.6_fit * scalar_inputs) +
-                         23.4_fit * d.lanes() + 527_fit * ceil_div(16, d.lanes()));
+                        (rounds * (1920_fit + 46.6_fit * strided_inputs + 52_fit * scalar_inputs) +
+                         23.1_fit * d.lanes() + 521_fit * ceil_div(16, d.lanes()));
     const double finish =
-        d.splits == 1 ? 0 : 1.76_fit + hardware().cycles_us(54.7_fit * p.batch * p.m * p.n / hardware().sms);
-    return 0.59_fit + finish +
-           overlapped(1.15_fit * hardware().memory_us(p.bytes()), hardware().cycles_us(work),
+        d.splits == 1 ? 0 : 1.68_fit + hardware().cycles_us(55.9_fit * p.batch * p.m * p.n / hardware().sms);
+    return 0.623_fit + finish +
+           overlapped(1.19_fit * hardware().memory_us(p.bytes()), hardware().cycles_us(work),
                       hardware().cycles_us(wait));
   }
 

@@ -106,11 +106,11 @@ class Staged : public Method {
     const int64_t turns = ceil_div(share.items * tiles_per_item, by_warps ? 1 : 32);
     const int64_t run = by_warps ? 4 : tile_n;
     const bool ragged = p.n % run != 0;  // so stores go element by element
-    const double turn = (by_warps ? 235_fit + 216_fit * ceil_div(p.k, 16)
-                                  : 57.3_fit + 11.1_fit * tile_m +
-                                        p.k * (wide ? 1.68_fit : 1) *
-                                            (1.94_fit * (tile_m + tile_n) + 2.07_fit * tile_m * tile_n)) +
-                        (ragged ? 11.3_fit * (by_warps ? 8 : tile_m * tile_n) : 0);
+    const double turn = (by_warps ? 210_fit + 234_fit * ceil_div(p.k, 16)
+                                  : 51.7_fit + 14.1_fit * tile_m +
+                                        p.k * (wide ? 1.6_fit : 1) *
+                                            (2.15_fit * (tile_m + tile_n) + 2.1_fit * tile_m * tile_n)) +
+                        (ragged ? 11.8_fit * (by_warps ? 8 : tile_m * tile_n) : 0);
 
     const double staged_bytes = share.items * (share.rows + share.columns) * p.k * call.input_size();
     const bool by_elements = p.trans_a && call.align_a < kFullAlignment;
@@ -118,19 +118,19 @@ class Staged : public Method {
         std::clamp(std::floor(hardware().shared_per_sm / (1.2 * staged_bytes + 1100)), 1.0, wide ? 5.0 : 8.0);
     const double per_sm = ceil_div(share.blocks(p), hardware().sms);
     const double work =
-        per_sm * (turns * turn + 1160_fit + (by_elements ? 0.0584_fit : 0.057_fit) * staged_bytes) / 4;
+        per_sm * (turns * turn + 1220_fit + (by_elements ? 0.0416_fit : 0.0401_fit) * staged_bytes) / 4;
     const double wait =
-        std::ceil(per_sm / resident) * (21.3_fit + 0.0104_fit * staged_bytes +
-                                        1.76_fit * turn * ceil_div(turns, config.get("threads") / 32));
+        std::ceil(per_sm / resident) * (17.7_fit + 0.0185_fit * staged_bytes +
+                                        1.67_fit * turn * ceil_div(turns, config.get("threads") / 32));
     // L2 takes a 32-byte sector as often as stores touch it.
     const int64_t visits = (!by_warps && tiles_per_item < 32 ? std::min(tile_m, share.rows) : 1) *
                            (ragged ? std::min(run, p.n) : 1);
     const double sectors = 1.0 * p.batch * p.m * p.n * std::min(visits * size_of(p.out_type) / 32.0, 1.0);
     // The last blocks run with the card half idle, and the longer the more each has to do.
-    const double tail = hardware().cycles_us(0.0445_fit * staged_bytes + 0.588_fit * turns * turn);
-    return 0.49_fit + tail +
-           overlapped(0.781_fit * hardware().memory_us(p.bytes()), hardware().cycles_us(work),
-                      hardware().cycles_us(wait), hardware().cycles_us(1.83_fit * sectors / hardware().sms));
+    const double tail = hardware().cycles_us(0.0474_fit * staged_bytes + 0.537_fit * turns * turn);
+    return 0.537_fit + tail +
+           overlapped(0.819_fit * hardware().memory_us(p.bytes()), hardware().cycles_us(work),
+                      hardware().cycles_us(wait), hardware().cycles_us(1.84_fit * sectors / hardware().sms));
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {
