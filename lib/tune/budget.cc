@@ -92,7 +92,7 @@ double share_ms(const Claim& claim, const Claim& open, size_t open_count, double
   const double reserved_ms = std::min(open.least_ms, left_ms / 2);
   const double equal = 1.0 / open_count;
   const double by_stake = open.stake > 0 ? claim.stake / open.stake : equal;
-  return reserved_ms * claim.least_ms / open.least_ms +
+  return reserved_ms * (open.least_ms > 0 ? claim.least_ms / open.least_ms : 0) +
          (left_ms - reserved_ms) * (0.2 * equal + 0.8 * by_stake);
 }
 

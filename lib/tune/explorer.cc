@@ -51,23 +51,22 @@ class Explorer::Region {
         space_(space),
         random_(random),
         axes_(varying_parameters(strategy)),
+        opening_(space.starts.empty() ? kRandomStarts : kOpeningStarts),
+        starts_(space.starts.empty() ? random_starts() : given_starts()),
         labels_(unlisted_names()),
         model_(axes_.size() + labels_.size() + 1) {}
 
   const std::string& name() const { return strategy_.name; }
 
   double best_score() const { return measured_.empty() ? 0 : measured_.begin()->first; }
-  // Great for a strategy that is fast and little tried.
+  // Great for a strategy that is fast and little tried: one twice as slow is due an eighth as many turns.
   double neglect() const { return best_score() / (measured_.size() + 1); }
 
-  std::optional<Config> random_start() {
-    for (int attempt = 0; attempt < 1000; ++attempt) {
-      Config config{name()};
-      for (const Parameter& parameter : strategy_.parameters) redraw(config, parameter);
-      if (std::isfinite(space_.estimate_ms(config))) return config;
-    }
-    return std::nullopt;
-  }
+  // Until it has had its opening and something of it has run, nothing can be said against a strategy.
+  bool is_opening() const { return has_starts() && (starts_taken_ < opening_ || measured_.empty()); }
+  bool has_starts() const { return starts_taken_ < starts_.size(); }
+  size_t starts_taken() const { return starts_taken_; }
+  Config take_start() { return starts_[starts_taken_++]; }
 
   void learn(const Config& config, double score) {
     if (measured_.size() >= kMostMeasured || (score == 0 && measured_.empty())) return;
@@ -119,16 +118,29 @@ class Explorer::Region {
     double gain = 0;
   };
 
+  std::vector<Config> given_starts() const {
+    std::vector<Config> starts = space_.starts;
+    std::erase_if(starts, [&](const Config& start) { return start.strategy != name(); });
+    return starts;
+  }
+
+  std::vector<Config> random_starts() {
+    std::vector<Config> starts;
+    for (size_t attempt = 0; starts.size() < kRandomStarts && attempt < 1000 * kRandomStarts; ++attempt) {
+      Config config{name()};
+      for (const Parameter& parameter : strategy_.parameters) redraw(config, parameter);
+      if (std::isfinite(space_.estimate_ms(config))) starts.push_back(std::move(config));
+    }
+    return starts;
+  }
+
   // Such as the number of a cuBLASLt algorithm: values with no order.
   std::vector<std::string> unlisted_names() const {
     std::vector<std::string> names;
-    for (const Config& start : space_.starts) {
+    for (const Config& start : starts_) {
       for (const auto& [key, value] : start.params) {
-        if (start.strategy == name() &&
-            std::ranges::count(strategy_.parameters, key, &Parameter::name) == 0 &&
-            std::ranges::count(names, key) == 0) {
-          names.push_back(key);
-        }
+        const bool listed = std::ranges::count(strategy_.parameters, key, &Parameter::name) > 0;
+        if (!listed && std::ranges::count(names, key) == 0) names.push_back(key);
       }
     }
     return names;
@@ -206,6 +218,9 @@ class Explorer::Region {
   const Space& space_;
   std::mt19937_64& random_;
   const std::vector<Parameter> axes_;
+  const size_t opening_;
+  const std::vector<Config> starts_;
+  size_t starts_taken_ = 0;
   const std::vector<std::string> labels_;
   GaussianProcess model_;
   double first_estimate_ms_ = 0;
@@ -220,46 +235,43 @@ class Explorer::Region {
 };
 
 Explorer::Explorer(Space space, uint64_t seed) : space_(std::move(space)), random_(seed) {
-  std::vector<Config> starts = space_.starts;
-  for (const Strategy& strategy : space_.strategies) {
-    Region& region = *regions_.emplace_back(std::make_unique<Region>(strategy, space_, random_));
-    for (size_t i = 0; space_.starts.empty() && i < kRandomStarts; ++i) {
-      if (std::optional<Config> start = region.random_start()) starts.push_back(*std::move(start));
-    }
-  }
-  // The strategies take turns, so that a short budget still reaches them all.
-  std::map<std::string, int> turns;
-  std::multimap<int, Config> by_turn;
-  for (Config& start : starts) by_turn.emplace(turns[start.strategy]++, std::move(start));
-  for (auto& [turn, start] : by_turn) starts_.push_back(std::move(start));
+  for (const Strategy& strategy : space_.strategies)
+    regions_.push_back(std::make_unique<Region>(strategy, space_, random_));
 }
 
 Explorer::~Explorer() = default;
 
 std::optional<Config> Explorer::propose() {
   if (regions_.empty()) return std::nullopt;
-  const size_t opening = regions_.size() * (space_.starts.empty() ? kRandomStarts : kOpeningStarts);
-  const bool starts_turn = turn_ < opening || turn_ % 2 == 1;
   ++turn_;
   for (;;) {
-    std::optional<Config> config = starts_turn ? next_start() : most_promising();
-    if (!config) config = starts_turn ? most_promising() : next_start();
+    std::optional<Config> config = next();
     if (!config || taken_.insert(to_string(*config)).second) return config;
   }
 }
 
-std::optional<Config> Explorer::next_start() {
-  if (starts_.empty()) return std::nullopt;
-  Config start = std::move(starts_.front());
-  starts_.pop_front();
-  return start;
+std::optional<Config> Explorer::next() {
+  // The strategies open in turn, so that a short budget still reaches them all.
+  Region& opener = **std::ranges::min_element(
+      regions_, {}, [](const auto& each) { return std::pair(!each->is_opening(), each->starts_taken()); });
+  if (opener.is_opening()) return opener.take_start();
+
+  // On a GPU a search may have time for only 30 configs, and must not spend them on a slow strategy's starts.
+  if (Region& region = most_neglected(); turn_ % 2 == 0 && region.has_starts()) return region.take_start();
+  if (std::optional<Config> config = most_promising()) return config;
+  const auto last = std::ranges::find_if(regions_, &Region::has_starts);
+  return last == regions_.end() ? std::nullopt : std::optional((*last)->take_start());
+}
+
+Explorer::Region& Explorer::most_neglected() {
+  return **std::ranges::max_element(regions_, {}, &Region::neglect);
 }
 
 std::optional<Config> Explorer::most_promising() {
   // The model cannot foresee that a strategy with a poor start will overtake the rest, so some turns go to
-  // the most neglected: one that is twice as slow gets an eighth as many.
+  // the most neglected.
   if (++guided_turns_ % kTurnsPerNeglected == 0) {
-    Region& region = **std::ranges::max_element(regions_, {}, &Region::neglect);
+    Region& region = most_neglected();
     if (const Region::Offer offer = region.offer(region.best_score()); offer.gain >= 0)
       return region.take(offer);
   }

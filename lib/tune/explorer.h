@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -45,13 +44,13 @@ class Explorer {
  private:
   class Region;
 
-  std::optional<Config> next_start();
+  std::optional<Config> next();  // which may have been taken already
+  Region& most_neglected();
   std::optional<Config> most_promising();
 
   const Space space_;
   std::mt19937_64 random_;
   std::vector<std::unique_ptr<Region>> regions_;  // one for each strategy
-  std::deque<Config> starts_;
   std::unordered_set<std::string> taken_;
   double best_score_ = 0;  // greater is faster
   size_t turn_ = 0;

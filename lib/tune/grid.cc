@@ -118,6 +118,12 @@ absl::StatusOr<GridConfigs> expand_grid(const Engine& engine, const Problem& pro
     const std::vector<Parameter> axes = axes_of(grid, strategies[i]);
     for (size_t index = 0; index < count_combinations(axes); ++index)
       add(combination(strategies[i].name, axes, index));
+    // Of a space that cannot be listed, such as cuBLASLt's algorithms, these are all that is known.
+    for (const Config& guess : guesses) {
+      if (grid.parameters.empty() && guess.strategy == strategies[i].name &&
+          guess.params.size() > axes.size())
+        add(guess);
+    }
   }
   if (!result.valid.empty()) return result;
   return absl::InvalidArgumentError(

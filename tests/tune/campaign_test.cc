@@ -86,6 +86,13 @@ TEST_F(CampaignTest, GoesOnWhereItStoppedAndThenBeginsAnew) {
   EXPECT_EQ(third.order.size(), 3);
 }
 
+TEST_F(CampaignTest, AProblemThatIsRefusedHasAShareThatIsANumber) {
+  workload_ = parse_workload("9000000,9000000,1\n9000000,9000000,2\n", "", "f32").value();
+  Witness witness;
+  EXPECT_TRUE(absl::IsResourceExhausted(run(witness).outcomes[1].tuned.status()));
+  EXPECT_DOUBLE_EQ(witness.spent_ms, 1e5);
+}
+
 TEST_F(CampaignTest, TrustsTheDatabaseOverTheJournal) {
   Witness first{}, second{};
   first.stops_after = 2;
@@ -153,6 +160,13 @@ TEST(Grids, DropWhatCannotRunAndCompleteTheRest) {
       absl::StrContains(expand({.parameters = {{"x", many}, {"y", many}}}).status().message(), "the limit"));
   EXPECT_TRUE(absl::StrContains(find_strategies(engine, problem, "Mid").status().message(), "Near, Far"));
   EXPECT_TRUE(is_same_strategy("reshaped_rhs_only", "ReshapedOnlyRHS"));
+}
+
+TEST(Grids, TakeTheGuessesOfASpaceThatIsNotListed) {
+  const GridConfigs grid =
+      expand_grid(LoopEngine(), make_problem(4, 4, 4, 1, DType::kF32), {{"Far"}}, {.completes = false})
+          .value();
+  EXPECT_EQ(grid.valid.back(), (Config{"Far", {{"x", 0}, {"y", 0}}}));
 }
 
 }  // namespace

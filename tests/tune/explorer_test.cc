@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -47,6 +48,29 @@ TEST(Explorer, ReachesAnUnlistedSpaceThroughNeighboursAlone) {
                           [](const Config& c) { return c.get("algo") == 21; }),
             15)
       << "it learns which algorithm is fast";
+}
+
+// A GPU has time for few configs, and each strategy offers a dozen starts.
+TEST(Explorer, LeavesASlowStrategyAfterItsOpeningAndReturnsLast) {
+  Space space{.strategies = {{"Slow"}, {"Fast"}, {"Close"}}, .neighbours = [](const Config& from) {
+                const bool steps = from.strategy == "Fast" && from.get("x") < 40;
+                return std::vector<Config>(steps ? 1 : 0, {"Fast", {{"x", from.get("x") + 12}}});
+              }};
+  for (int i = 0; i < 36; ++i) space.starts.push_back({space.strategies[i % 3].name, {{"x", i / 3}}});
+  const std::map<std::string, double> times = {{"Slow", 4}, {"Fast", 1}, {"Close", 1.1}};
+  const std::vector<Config> all = explore(space, 999, [&](const Config& c) { return times.at(c.strategy); });
+  const std::span early(all.data(), 30);
+  EXPECT_EQ(std::ranges::count(early, "Slow", &Config::strategy), 2);
+  EXPECT_GE(std::ranges::count(early, "Close", &Config::strategy), 6);
+  EXPECT_EQ(std::ranges::count(all, "Slow", &Config::strategy), 12);
+}
+
+TEST(Explorer, KeepsOpeningAStrategyUntilOneOfItsStartsRuns) {
+  Space space{.strategies = {{"A", {{"x", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}}}}, {"B"}},
+              .starts = {{"A", {{"x", 0}}}}};
+  for (int x = 0; x < 5; ++x) space.starts.push_back({"B", {{"x", x}}});
+  const auto time_ms = [](const Config& c) { return c.strategy == "B" && c.get("x") < 4 ? INFINITY : 1; };
+  EXPECT_EQ(to_string(explore(space, 6, time_ms).back()), "B x=4");
 }
 
 TEST(Explorer, WithoutJumpsKeepsToTheNeighbours) {

@@ -95,6 +95,18 @@ TEST_F(SearchTest, KeepsAnEarlierWinnerWithNoBudget) {
   EXPECT_EQ(to_string(winner().config), "Far x=7 y=4");
 }
 
+TEST_F(SearchTest, KeepsAnEarlierWinnerWhoseFirstReadingWasDisturbed) {
+  const Config earlier{"Far", {{"x", 7}, {"y", 4}}};
+  bool disturbed = true;
+  options_.observe = [&](Stage, const Config& config, const auto&) {
+    disturbed = disturbed && config != earlier;
+  };
+  engine_.time_ms = [&](const Config& c) { return c == earlier && disturbed ? 9 : two_valleys(c); };
+  options_.budget_ms = 0;
+  options_.incumbents = {earlier};
+  EXPECT_EQ(winner().config, earlier);
+}
+
 TEST_F(SearchTest, AnImpossibleTimeCannotWin) {
   for (const double ms : {0.0, -1.0, 1e-12, double{NAN}, double{INFINITY}}) {
     engine_.time_ms = [&](const Config& c) { return c.strategy == "Far" ? ms : 2; };
