@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "core/status.h"
 #include "store/csv.h"
+#include "store/whole_number.h"
 
 namespace gd {
 namespace {
@@ -32,7 +33,7 @@ std::string as_name(std::string_view text) {
 }
 
 void set_parameter(Config& config, std::string_view name, const std::string& value) {
-  const std::string whole = value.ends_with(".0") ? value.substr(0, value.size() - 2) : value;
+  const std::string whole = without_point_zero(value);
   if (int64_t number = 0; absl::SimpleAtoi(whole, &number)) {
     config.params[as_name(name)] = number;
   } else {

@@ -41,7 +41,11 @@ class Campaign {
           share_ms(queue_[turn_].claim, open[turn_], queue_.size() - turn_, std::max(left_ms(), 0.0));
       GD_RETURN_IF_ERROR(take_turn(*queue_[turn_].outcome, ms));
     }
-    journal_.discard();
+    if (turn_ == queue_.size()) {
+      journal_.discard();
+    } else {
+      journal_.add_spent(options_.spent_ms());
+    }
     return absl::OkStatus();
   }
 

@@ -65,7 +65,7 @@ struct CampaignResult {
 };
 
 // Commits each problem as soon as it is done, and passes over those that the journal says are. Discards the
-// journal unless it was stopped early.
+// journal once every problem has had its turn.
 CampaignResult run_campaign(Tuner& tuner, const Workload& workload, const CampaignOptions& options,
                             Journal& journal, CampaignListener& listener);
 

@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "store/whole_number.h"
 
 namespace gd {
 
@@ -18,9 +19,7 @@ absl::StatusOr<Config> ConfigColumns::read(const CsvRow& row, const std::string&
   Config config{row.cell(strategy_).empty() ? strategy : std::string(row.cell(strategy_))};
   for (const auto& [name, column] : parameters_) {
     const std::string cell(row.cell(column));
-    // pandas writes a column with gaps as floats.
-    const std::string digits = cell.ends_with(".0") ? cell.substr(0, cell.size() - 2) : cell;
-    if (!cell.empty() && !absl::SimpleAtoi(digits, &config.params[name]))
+    if (!cell.empty() && !absl::SimpleAtoi(without_point_zero(cell), &config.params[name]))
       return absl::InvalidArgumentError(absl::StrCat(name, " is \"", cell, "\", not a whole number"));
   }
   return config;

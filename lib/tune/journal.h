@@ -25,6 +25,7 @@ class Journal {
   void create() const;
   void add_standing(const std::string& problem, const Standing& standing, double spent_ms);
   void add_tuned(const std::string& problem, bool busy, double spent_ms);
+  void add_spent(double spent_ms) { append("- spent", spent_ms); }
   // Deletes the file.
   void discard();
 

@@ -1,5 +1,7 @@
 #include "tune/shipped_workloads.h"
 
+#include <set>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
@@ -18,6 +20,9 @@ constexpr File kFiles[] = {
 #include "workloads.inc"
 };
 
+// The name of all the files that begin with it.
+constexpr char kInParts[] = "deepbench";
+
 absl::Status change_type(Problem& problem, DType type) {
   const Problem plain = make_problem(1, 1, 1, 1, type);
   problem.a_type = plain.a_type;
@@ -35,7 +40,8 @@ absl::Status change_type(Problem& problem, DType type) {
 absl::StatusOr<Workload> shipped_workload(const std::string& name, std::string_view dtype) {
   Workload workload;
   for (const File& file : kFiles) {
-    if (!absl::StartsWithIgnoreCase(file.name() + "-", name + "-")) continue;
+    const bool is_part = absl::EqualsIgnoreCase(name, kInParts) && file.file_name.starts_with(kInParts);
+    if (!is_part && !absl::EqualsIgnoreCase(name, file.name())) continue;
     GD_ASSIGN_OR_RETURN(const Workload part, parse_workload(file.text, file.file_name, ""));
     workload.insert(workload.end(), part.begin(), part.end());
   }
@@ -47,7 +53,9 @@ absl::StatusOr<Workload> shipped_workload(const std::string& name, std::string_v
 }
 
 std::string shipped_workload_names() {
-  return absl::StrJoin(kFiles, ", ", [](std::string* out, const File& file) { *out += file.name(); });
+  std::set<std::string> names = {kInParts};
+  for (const File& file : kFiles) names.insert(file.name());
+  return absl::StrJoin(names, ", ");
 }
 
 }  // namespace gd

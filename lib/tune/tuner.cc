@@ -133,7 +133,7 @@ absl::StatusOr<double> Tuner::time_current(const Problem& problem, bool cold) co
   return timer.status();
 }
 
-absl::StatusOr<Tuner::Stale> Tuner::stale() const {
+absl::StatusOr<Tuner::Stale> Tuner::stale(const Journal& journal) const {
   GD_ASSIGN_OR_RETURN(
       const std::vector<DeviceWinners> devices,
       databases_.back().winners([&](const Device& each) { return each == engine_->device(); }));
@@ -141,12 +141,12 @@ absl::StatusOr<Tuner::Stale> Tuner::stale() const {
   for (const DeviceWinners& device : devices) {
     for (const Winner& row : device.winners) {
       const absl::StatusOr<Problem> problem = parse_problem(row.problem);
-      if (row.source != kOwnTuner || !problem.ok() || row.version == engine_->version(row.strategy()))
-        continue;
-      if (row.threads == engine_->threads()) {
+      if (row.source != kOwnTuner || !problem.ok()) continue;
+      const bool is_stale = row.version != engine_->version(row.strategy());
+      if (row.threads != engine_->threads()) {
+        stale.at_other_threads += is_stale ? 1 : 0;
+      } else if (is_stale || journal.tuned().contains(row.problem)) {
         stale.problems.push_back({.problem = *problem, .cold = row.cold});
-      } else {
-        ++stale.at_other_threads;
       }
     }
   }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "dispatch/choose.h"
 #include "store/database.h"
+#include "tune/journal.h"
 #include "tune/search.h"
 #include "tune/supervisor.h"
 #include "tune/workload.h"
@@ -46,8 +46,9 @@ class Tuner {
     Workload problems;
     int64_t at_other_threads = 0;
   };
-  // The last database's winners whose strategy or vendor library has changed since they were tuned.
-  absl::StatusOr<Stale> stale() const;
+  // The last database's winners whose strategy or vendor library has changed since they were tuned. Those
+  // that the journal's campaign has renewed still count, so that it has the same problems when it goes on.
+  absl::StatusOr<Stale> stale(const Journal& journal) const;
 
  private:
   Tuner(std::unique_ptr<Engine> engine, std::vector<Database> databases, std::vector<DeviceWinners> stored,

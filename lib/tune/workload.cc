@@ -14,6 +14,7 @@
 #include "store/csv.h"
 #include "store/file.h"
 #include "store/samples.h"
+#include "store/whole_number.h"
 #include "tune/ranges.h"
 #include "tune/shipped_workloads.h"
 
@@ -30,12 +31,16 @@ absl::Status add_problems(std::vector<std::string> fields, std::string_view dtyp
   if (fields.size() >= 3) {
     fields.resize(std::max<size_t>(fields.size(), 5));
     for (std::string& size : std::span(fields).first(4)) {
-      if (size.ends_with(".0")) size.resize(size.size() - 2);  // as pandas writes a column with gaps
+      size = without_point_zero(size);
       if (size.find(',') == std::string::npos) continue;
       return absl::InvalidArgumentError(absl::StrCat("write the size \"", size, "\" without separators"));
     }
     if (fields[3].empty()) fields[3].push_back('1');
     if (fields[4].empty()) fields[4] = dtype;
+    if (fields[4].empty() && parse_dtype(fields[3]).ok()) {
+      return absl::InvalidArgumentError(absl::StrCat("the batch comes before the type: write ", fields[0],
+                                                     ",", fields[1], ",", fields[2], ",1,", fields[3]));
+    }
     if (fields[4].empty()) {
       return absl::InvalidArgumentError(
           absl::StrCat(fields[0], ",", fields[1], ",", fields[2], ",", fields[3],

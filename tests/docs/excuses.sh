@@ -3,5 +3,6 @@ gemmdb() {
   local errors code=0
   { errors=$(command gemmdb "$@" 2>&1 >&3) || code=$?; } 3>&1
   echo "$errors" >&2
-  [[ $code == 1 && ($* == *"--device cuda"* || $errors == *"--budget ran out"*) ]] || return $code
+  local cut_short='--budget ran out|shard .* is unfinished'
+  [[ $code == 1 && ($* == *"--device cuda"* || $errors =~ $cut_short) ]] || return $code
 }

@@ -119,7 +119,8 @@ TEST_F(CampaignCommandTest, ShardsRenewEachStaleWinnerOnce) {
   EXPECT_TRUE(exists("gemm.shard-2-of-2.db"));
 
   EXPECT_EQ(json({"tune", "--stale", "3..4,8,8,1,f32", "--budget", "20ms"}).size(), 1);
-  EXPECT_EQ(json({"tune", "--stale", "--param", "mr=1"}).size(), 2);
+  EXPECT_TRUE(fails({"tune", "--stale", "--budget", "1ns"}, 1, "1 of 2 problems"));
+  EXPECT_EQ(json({"tune", "--stale", "--budget", "1ns"}).size(), 2) << "the first is still of the campaign";
   EXPECT_EQ(json({"tune", "--stale"}).size(), 0);
 }
 

@@ -31,9 +31,10 @@ TEST_F(TuneTest, GoesOnPastAProblemThatDoesNotFit) {
   EXPECT_EQ(json({"query", "4,4,4,1,f32", "--device", "cpu"}).at(0)["source"], "measured");
 }
 
-TEST_F(TuneTest, SaysWhatTheBudgetDidNotReach) {
-  EXPECT_TRUE(
-      fails({"tune", "4,4,4,1,f32", "5,5,5,1,f32", "--budget", "1ns"}, 1, "ran out before the last 1"));
+TEST_F(TuneTest, SaysWhatTheBudgetDidNotReachAndGoesOnWithIt) {
+  const std::vector<std::string> command = {"tune", "4,4,4,1,f32", "5,5,5,1,f32", "--budget", "1ns"};
+  EXPECT_TRUE(fails(command, 1, "ran out before the last 1"));
+  EXPECT_EQ(json(command).size(), 2);
 }
 
 TEST_F(TuneTest, RefusesBadInputBeforeCreatingADatabase) {
@@ -44,6 +45,10 @@ TEST_F(TuneTest, RefusesBadInputBeforeCreatingADatabase) {
   EXPECT_TRUE(fails({"tune", "4x4x4"}, 1, "neither a file nor a problem"));
   EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "--device", "abacus"}, 2, "abacus"));
   EXPECT_TRUE(fails({"tune", "absent.csv"}, 1, "absent.csv"));
+  EXPECT_TRUE(fails({"tune", "4,5,6,f32"}, 2, "write 4,5,6,1,f32"));
+  EXPECT_TRUE(fails({"tune", "1..0,4,4,1,f32"}, 2, "\"1..0\" is no range"));
+  EXPECT_TRUE(fails({"tune", "4,4,4,1,f32", "cpu"}, 1, "deepbench, "));
+  EXPECT_TRUE(fails({"tune", "--stale"}, 1, "gemm.db"));
   EXPECT_FALSE(exists("gemm.db"));
 }
 

@@ -7,7 +7,7 @@ file(CONFIGURE OUTPUT examples.inc CONTENT "R\"sh(@examples@)sh\"\n" @ONLY)
 
 add_executable(gemmdb
   main.cc answer.cc command.cc contest.cc device_option.cc json.cc summary_options.cc tuner.cc
-  replay.cc tune_progress.cc tune_results.cc
+  replay.cc tune_options.cc tune_progress.cc tune_results.cc
   devices.cc export.cc import.cc profile.cc query.cc report.cc summary.cc sweep.cc tune.cc workload.cc
   diff.cc merge.cc slurm.cc verify.cc)
 target_link_libraries(gemmdb PRIVATE

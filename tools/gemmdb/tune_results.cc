@@ -28,6 +28,7 @@ Json json_of(const WorkloadItem& item, const Tuned& tuned) {
   object["configs_timed"] = tuned.timed;
   object["configs_failed"] = tuned.failures.size();
   object["configs_dropped"] = tuned.dropped;
+  object["configs_unreached"] = tuned.unreached;
   object["failures"] = Json::array();
   for (const Failure& failure : tuned.failures)
     object["failures"].push_back({{"config", failure.config}, {"reason", failure.reason}});
@@ -71,9 +72,12 @@ absl::Status print_results(const std::vector<TuningOutcome>& outcomes, bool as_j
               << "; tune again when it is quiet\n";
   }
   if (tuned == std::ssize(outcomes)) return absl::OkStatus();
-  return absl::AbortedError(
-      absl::StrFormat("%d of %d problems were not tuned%s", outcomes.size() - tuned, outcomes.size(),
-                      late > 0 ? absl::StrFormat("; --budget ran out before the last %d", late) : ""));
+  std::string message =
+      absl::StrFormat("%d of %d problems were not tuned", outcomes.size() - tuned, outcomes.size());
+  if (late > 0)
+    absl::StrAppendFormat(
+        &message, "; --budget ran out before the last %d, and the same command goes on from there", late);
+  return absl::AbortedError(message);
 }
 
 }  // namespace gd
