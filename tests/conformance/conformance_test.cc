@@ -1,4 +1,4 @@
-// One suite for every device. docs/tuning.md lists the variables that scale it or pick one case.
+// One suite for every device. docs/benchmarking.md lists the variables that scale it or pick one case.
 #include "support/conformance.h"
 
 #include <gtest/gtest.h>
