@@ -30,7 +30,7 @@ class NeighbourIndex {
  public:
   // Beyond this a winner says more about its own shape than about the one in hand.
   static constexpr float kMaxDistance = 3;
-  static constexpr size_t kMaxNeighbours = 6;
+  static constexpr size_t kMaxNeighbours = 4;
 
   // The landmarks' rows must outlive this.
   NeighbourIndex(const Engine& engine, std::span<const Landmark> landmarks);

@@ -10,16 +10,15 @@
 namespace gd {
 namespace {
 
-// Chosen on tuned databases, with each problem predicted from the others.
+// Chosen on tuned CPU databases, with each problem predicted from the others.
 constexpr size_t kMaxLessons = 3;
-constexpr double kFadingDistance = 1;   // over which a neighbour's weight falls by e
-constexpr double kOtherStrategy = 0.3;  // the weight of one whose default is of another strategy
-constexpr double kModelWeight = 0.1;    // as if it were a neighbour that saw no gain
-constexpr double kModelTrust = 1;       // in the difference that it sees between two configs
-constexpr double kCarriedError = 0.5;   // how much of the model's verdict there is discounted here
-constexpr double kSameStrategy = 0.5;   // how much of a new strategy's gain is owed to the strategy alone
-constexpr double kMaxGain = 0.3;        // a larger one is more often luck, or particular to its sizes
-constexpr double kMargin = 0.01;
+constexpr double kFadingDistance = 0.5;  // over which a neighbour's weight falls by e
+constexpr double kOtherStrategy = 0.3;   // the weight of one whose default is of another strategy
+constexpr double kModelWeight = 0.1;     // as if it were a neighbour that saw no gain
+constexpr double kCarriedError = 0.5;    // how much of the model's verdict there is discounted here
+constexpr double kSameStrategy = 0.5;    // how much of a new strategy's gain is owed to the strategy alone
+constexpr double kMaxGain = 0.3;         // a larger one is more often luck, or particular to its sizes
+constexpr double kMargin = 0.01;         // for each unit of distance
 
 // An edited row may hold any time, and a cost model may give up.
 double log_ratio(double slow, double fast) {
@@ -97,6 +96,7 @@ Prediction Predictor::predict(const Problem& problem, const Strides& strides, co
     const Winner* row;
     const Lesson* lesson;
     double weight;
+    double distance;
   };
   Prediction prediction;
   std::vector<Teacher> teachers;
@@ -111,7 +111,7 @@ Prediction Predictor::predict(const Problem& problem, const Strides& strides, co
     const double weight = std::exp(-distance / kFadingDistance) * (alike ? 1 : kOtherStrategy);
     total_weight += weight;
     if (gained && learnt->winner != learnt->untuned) {
-      teachers.push_back({&row, learnt, weight});
+      teachers.push_back({&row, learnt, weight, distance});
     } else if (prediction.confirmation == nullptr) {
       prediction.confirmation = &row;
     }
@@ -126,8 +126,9 @@ Prediction Predictor::predict(const Problem& problem, const Strides& strides, co
     absl::Status fit = engine_.check(problem, strides, config);
     double gain = 0;
     if (fit.ok()) {
-      gain = kModelTrust * log_ratio(untuned_ms, engine_.estimate_ms(problem, strides, config)) - kMargin;
-      for (const auto& [row, other, weight] : teachers)
+      gain =
+          log_ratio(untuned_ms, engine_.estimate_ms(problem, strides, config)) - kMargin * teacher.distance;
+      for (const auto& [row, other, weight, distance] : teachers)
         gain += weight / total_weight * other->share_in(config) * other->surprise;
     }
     prediction.suggestions.push_back({teacher.row, std::move(config), std::move(fit), gain});
