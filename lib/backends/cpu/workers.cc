@@ -6,6 +6,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,6 +74,12 @@ Clock::duration thread_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+int64_t times_blocked() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
 // A worker's own account of how much of its waking time it has had a core.
 class Watch {
  public:
@@ -81,6 +88,7 @@ class Watch {
     const Clock::time_point before = Clock::now();
     sleep();
     start_ += Clock::now() - before;
+    ++blocked_;
   }
 
   // Called after each brief job. Gives the time until which the worker should rest, if it should.
@@ -89,8 +97,11 @@ class Watch {
     const Clock::time_point now = Clock::now();
     if (now - start_ < Crowding::kWindow) return std::nullopt;
     const Clock::duration ran = thread_time();
-    const Clock::duration rest =
-        crowding_.judge(now - std::exchange(start_, now), ran - std::exchange(ran_, ran));
+    const Clock::duration awake = now - std::exchange(start_, now), running = ran - std::exchange(ran_, ran);
+    // Time for which the process was stopped, as by a signal, went to no rival.
+    const int64_t blocked = times_blocked();
+    if (blocked > std::exchange(blocked_, blocked)) return std::nullopt;
+    const Clock::duration rest = crowding_.judge(awake, running);
     return rest.count() > 0 ? std::optional(now + rest) : std::nullopt;
   }
 
@@ -99,6 +110,7 @@ class Watch {
   uint32_t jobs_ = 0;
   Clock::time_point start_ = Clock::now();
   Clock::duration ran_ = thread_time();
+  int64_t blocked_ = times_blocked();  // at the start, and in the sleeps since
 };
 
 class alignas(kApart) Worker {
