@@ -6,6 +6,7 @@
 
 #include "blas/loaded.h"
 #include "blas/plain_loop.h"
+#include "core/module.h"
 
 namespace gd::blas {
 
@@ -33,7 +34,7 @@ constexpr char kSlowLoop[] = "computing with a slow loop";
 
 bool load_library() {
   if (library != nullptr || library_is_missing) return !library_is_missing;
-  void* const opened = dlopen(GD_RUNTIME_FILE, RTLD_NOW | RTLD_LOCAL);
+  void* const opened = open_module(GD_RUNTIME_FILE);
   // A program may already have loaded an older release under the same name.
   if (opened == nullptr || dlsym(opened, "gd_context_threads") == nullptr) {
     slow_loop.say_once(dlerror(), kSlowLoop);

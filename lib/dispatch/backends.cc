@@ -1,13 +1,12 @@
 #include "dispatch/backends.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/backend.h"
+#include "core/module.h"
 #include "core/status.h"
 
 namespace gd {
@@ -22,8 +21,7 @@ bool is_backend(std::string_view name) {
 // The loader keeps one copy of a module, however often it is asked, so there is nothing to cache here.
 absl::StatusOr<const Backend*> load_module(const std::string& name) {
   const std::string file = "libgemmdispatch_" + name + ".so";
-  void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  void* entry = module == nullptr ? nullptr : dlsym(module, kModuleEntry);
+  void* const entry = module_entry(file.c_str(), kModuleEntry);
   if (entry == nullptr) {
     return absl::NotFoundError(absl::StrCat("the ", name, " back end is not available: ", dlerror()));
   }

@@ -1,9 +1,8 @@
 #include "report/chart.h"
 
-#include <dlfcn.h>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/module.h"
 #include "core/status.h"
 #include "store/file.h"
 
@@ -17,8 +16,7 @@ absl::StatusOr<ImageFormat> image_format(const std::string& path) {
 
 absl::Status save_chart(const Chart& chart, const std::string& path) {
   GD_ASSIGN_OR_RETURN(const ImageFormat format, image_format(path));
-  void* const module = dlopen(kPlotModule, RTLD_NOW | RTLD_LOCAL);
-  const auto draw = reinterpret_cast<PlotEntry>(module == nullptr ? nullptr : dlsym(module, kPlotEntry));
+  const auto draw = reinterpret_cast<PlotEntry>(module_entry(kPlotModule, kPlotEntry));
   if (draw == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat("plots need a gemmdb built with Cairo: ", dlerror()));
   }

@@ -3,13 +3,9 @@
 #include <dlfcn.h>
 #include <float.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "gemmdispatch/gemmdispatch.h"
-
-#define CHECK(condition) \
-  if (!(condition)) exit(fprintf(stderr, "line %d: %s\n", __LINE__, #condition) != 0)
+#include "reliability/check.h"
 
 enum { kSize = 300 };
 static void* library;

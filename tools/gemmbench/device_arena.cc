@@ -1,13 +1,12 @@
 // On a device with a driver everyone runs in this process, on the same operands, under the engine's
 // stopwatch.
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "arena.h"
 #include "ceilings.h"
+#include "core/module.h"
 #include "core/status.h"
 #include "cuda_peers.h"
 #include "dispatch/backends.h"
@@ -22,8 +21,8 @@ class DeviceArena : public Arena {
  public:
   DeviceArena(const Engine& engine, int index, const BenchOptions& options, PublicApi api)
       : engine_(engine), index_(index), options_(options), api_(std::move(api)) {
-    void* const module = dlopen(on_cuda() ? kCudaPeersModule : kOpenClPeersModule, RTLD_NOW);
-    if (module != nullptr) entry_ = dlsym(module, on_cuda() ? kCudaPeersEntry : kOpenClPeersEntry);
+    entry_ = on_cuda() ? module_entry(kCudaPeersModule, kCudaPeersEntry)
+                       : module_entry(kOpenClPeersModule, kOpenClPeersEntry);
     if (entry_ == nullptr) notes_.push_back(absl::StrCat("no peers: ", dlerror()));
     // An OpenCL device that is this machine's CPU has the CPU's peak.
     if (engine.device().family.starts_with("cpu")) host_ = open_engine(DeviceId()).value_or(nullptr);

@@ -19,6 +19,7 @@
 #include "absl/strings/str_replace.h"
 #include "blas/tally_file.h"
 #include "command.h"
+#include "core/module.h"
 #include "core/status.h"
 #include "dispatch/backends.h"
 #include "dispatch/record_file.h"
@@ -42,7 +43,7 @@ void prepend(const char* variable, const std::string& item) {
 
 absl::Status preload_drop_in() {
   // Our run path finds it in the build tree, an installation and the wheel alike.
-  void* const library = dlopen(kDropIn, RTLD_LAZY | RTLD_LOCAL);
+  void* const library = open_module(kDropIn);
   const link_map* loaded = nullptr;
   if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
     return absl::NotFoundError(dlerror());
