@@ -1,7 +1,6 @@
 #include "formats/format.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -42,9 +41,7 @@ void set_parameter(Config& config, std::string_view name, const std::string& val
 }
 
 absl::StatusOr<double> parse_time(std::string_view cell) {
-  std::string text(cell);
-  std::ranges::replace(text, ',', '.');
-  if (double time = 0; absl::SimpleAtod(text, &time) && time > 0 && std::isfinite(time)) return time;
+  if (const double time = parse_decimal(cell).value_or(0); time > 0) return time;
   return absl::InvalidArgumentError(absl::StrFormat("\"%s\" is not a positive time", cell));
 }
 

@@ -10,8 +10,11 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.css pag
 configure_file(page/page.cc.in page.cc @ONLY)
 
 gd_library(gd_report
-  SOURCES chart.cc difference.cc profile.cc summary.cc sweep.cc text_table.cc ${CMAKE_CURRENT_BINARY_DIR}/page.cc
+  SOURCES chart.cc difference.cc profile.cc summary.cc sweep_figures.cc sweep_plan.cc sweep_timing.cc text_table.cc
+    ${CMAKE_CURRENT_BINARY_DIR}/page.cc
   DEPS gd_dispatch gd_store gd_tune ${CMAKE_DL_LIBS})
+# A sweep spends its time in the kernels, so optimising these would only lengthen the build.
+set_source_files_properties(sweep_figures.cc sweep_plan.cc sweep_timing.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 find_path(CAIRO_INCLUDE_DIR cairo.h PATH_SUFFIXES cairo)
 find_library(CAIRO_LIBRARY cairo)

@@ -144,7 +144,7 @@ std::string misaligned_operands(const Problem& p) {
   std::vector<std::string> names;
   // A vector has no rows to align.
   const auto check = [&](const char* name, int64_t rows, int64_t columns, int64_t ld, DType type) {
-    if (rows > 1 && columns > 1 && ld * size_of(type) % 16 != 0) names.emplace_back(name);
+    if (rows > 1 && columns > 1 && stride_alignment(type, ld) < kMaxAlignment) names.emplace_back(name);
   };
   check("A", p.m, p.k, strides.lda, p.a_type);
   if (!p.packed) check("B", p.k, p.n, strides.ldb, p.b_type);

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,6 +19,12 @@ namespace gd {
 // In the order in which they are tried for the x axis.
 inline constexpr const char* kSweepAxes[] = {"size",   "m",     "n",         "k",        "batch", "threads",
                                              "layout", "dtype", "precision", "strategy", "words", "cache"};
+
+inline bool is_numeric_axis(std::string_view axis) {
+  return axis == "size" || axis.size() == 1 || axis == "batch" || axis == "threads";
+}
+
+inline constexpr size_t kMaxSweepPoints = 10000;
 
 // The values of each axis, as the user wrote them. An axis that is absent takes its default.
 using SweepAxes = std::map<std::string, std::vector<std::string>>;

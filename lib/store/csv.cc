@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -160,6 +162,13 @@ absl::Status read_csv(std::string_view text, std::string_view name,
     if (!status.ok()) return {status.code(), absl::StrFormat("%s:%d: %s", name, row.line, status.message())};
   }
   return absl::OkStatus();
+}
+
+std::optional<double> parse_decimal(std::string_view cell) {
+  std::string text(cell);
+  std::ranges::replace(text, ',', '.');
+  double value = 0;
+  return absl::SimpleAtod(text, &value) && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 std::string format_csv_row(std::span<const std::string> cells) {

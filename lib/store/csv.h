@@ -31,6 +31,9 @@ struct CsvRow {
 absl::Status read_csv(std::string_view text, std::string_view name,
                       const std::function<absl::Status(const CsvRow&)>& visit);
 
+// A finite number. Where a spreadsheet separates cells by semicolons, its numbers have decimal commas.
+std::optional<double> parse_decimal(std::string_view cell);
+
 // One line. Text that a spreadsheet would run as a formula gets an apostrophe, which read_csv takes off.
 std::string format_csv_row(std::span<const std::string> cells);
 

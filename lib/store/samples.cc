@@ -3,23 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/statistics.h"
 
 namespace gd {
 
 double phase_time_ms(const Phase& phase, std::string_view statistic) {
-  std::vector<double> samples = phase.samples_ms;
-  const size_t count = samples.size();
-  if (count == 0) return 0;
-  if (statistic == "mean") return std::accumulate(samples.begin(), samples.end(), 0.0) / count;
-  std::ranges::sort(samples);
-  return statistic == "min" ? samples[0] : std::midpoint(samples[(count - 1) / 2], samples[count / 2]);
+  const std::vector<double>& samples = phase.samples_ms;
+  if (samples.empty()) return 0;
+  return statistic == "mean"  ? mean(samples)
+         : statistic == "min" ? std::ranges::min(samples)
+                              : median(samples);
 }
 
 double run_time_ms(std::span<const Phase> phases, std::string_view statistic) {

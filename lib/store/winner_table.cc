@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "core/problem.h"
 #include "core/status.h"
 #include "store/csv.h"
@@ -42,8 +40,8 @@ constexpr std::array<std::string_view, kColumns> kNames = {
 using Cells = std::array<std::string, kColumns>;
 
 bool parse_cell(const std::string& text, double& out) {
-  // Where a spreadsheet separates cells by semicolons, its numbers have decimal commas.
-  return absl::SimpleAtod(absl::StrReplaceAll(text, {{",", "."}}), &out) && std::isfinite(out) && out >= 0;
+  out = parse_decimal(text).value_or(-1);
+  return out >= 0;
 }
 bool parse_cell(const std::string& text, bool& out) { return absl::SimpleAtob(text, &out); }
 bool parse_cell(const std::string& text, std::integral auto& out) {

@@ -53,11 +53,6 @@ absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch>
   return samples;
 }
 
-double median(std::vector<double> samples) {
-  std::sort(samples.begin(), samples.end());
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
 bool is_scattered(std::vector<double> samples) {
   const double middle = median(samples);
   for (double& each : samples) each = std::abs(each - middle);

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/backend.h"
+#include "core/statistics.h"
 
 namespace gd {
 
@@ -48,9 +49,6 @@ struct Rounds {
 // Reads each stopwatch once a round, in a new order each time. Gives the readings of each.
 absl::StatusOr<std::vector<std::vector<double>>> race(std::span<const Stopwatch> stopwatches,
                                                       const Rounds& rounds);
-
-// The mean absorbs interruptions, and the minimum rewards luck.
-double median(std::vector<double> samples);
 
 // Whether half of the samples lie more than 15% from their median.
 bool is_scattered(std::vector<double> samples);

@@ -77,12 +77,7 @@ absl::StatusOr<int64_t> parse_count(std::string_view cell, const char* noun) {
 }
 
 // A time only steers a campaign, which measures those that it is not told.
-double time_or_zero(std::string_view cell) {
-  std::string text(cell);
-  std::ranges::replace(text, ',', '.');  // a spreadsheet's decimal comma
-  double ms = 0;
-  return absl::SimpleAtod(text, &ms) && std::isfinite(ms) && ms > 0 ? ms : 0;
-}
+double time_or_zero(std::string_view cell) { return std::max(parse_decimal(cell).value_or(0), 0.0); }
 
 struct Header {
   explicit Header(const CsvRow& row)

@@ -57,6 +57,8 @@ TEST_F(SweepTest, SavedResultsGiveTheirStatisticsAndPlots) {
   EXPECT_TRUE(contains(gemmdb({"sweep", "--from", "saved.json", "--csv", "--plot", "a.svg"}).out,
                        "\n'=Card,size,1000,f32,"));
   EXPECT_TRUE(contains(read("a.svg"), "</svg>"));
+  write("again.json", "\xEF\xBB\xBF" + Json::array({row}).dump());
+  EXPECT_EQ(json({"sweep", "--from", "again.json"})[0], row);
 }
 
 TEST_F(SweepTest, AFailureKeepsWhatWasMeasured) {

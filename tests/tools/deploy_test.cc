@@ -51,7 +51,7 @@ TEST_F(Deploy, BothExportsHoldTheWinnersWithoutLoss) {
   EXPECT_LT(read("small.db").size(), read("gemm.db").size());
   EXPECT_EQ(json({"merge", "small.db"})["added"], 0);
   EXPECT_TRUE(fails({"export", "--format", "db", "small.db"}, 1, "--force"));
-  EXPECT_TRUE(fails({"export", "--format", "db", "gemm.db", "--force"}, 2, "is the database"));
+  EXPECT_TRUE(fails({"export", "--format", "db", "gemm.db", "--force"}, 2, "would overwrite gemm.db"));
   EXPECT_TRUE(fails({"export", "--format", "db"}, 2, "needs a file"));
 }
 

@@ -75,7 +75,7 @@ TEST_F(ReportTest, OverwritesOnlyWhenForcedAndNeverTheDatabase) {
   json({"export", "--format", "arm", "out", "--force"});
   expect_arm_files("out", "expected", /*in_order=*/true);
 
-  EXPECT_TRUE(fails({"export", "--format", "csv", "./gemm.db", "--force"}, 2, "is the database"));
+  EXPECT_TRUE(fails({"export", "--format", "csv", "./gemm.db", "--force"}, 2, "would overwrite gemm.db"));
 }
 
 TEST_F(ReportTest, DevicesAreNeverRankedTogether) {

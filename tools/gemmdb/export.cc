@@ -16,7 +16,6 @@
 #include "json.h"
 #include "report/text_table.h"
 #include "store/file.h"
-#include "store/location.h"
 #include "store/merge.h"
 #include "store/winner_table.h"
 #include "summary_options.h"
@@ -105,10 +104,8 @@ class ExportCommand : public Command {
   absl::Status write_files(const std::map<std::string, std::string>& files,
                            const CommonOptions& common) const {
     for (const auto& [path, content] : files) {
-      std::error_code absent;
-      if (fs::equivalent(path, locate_database(common.db).path, absent))
-        return usage_error(path + " is the database");
-      if (!force_ && fs::exists(path, absent))
+      GD_RETURN_IF_ERROR(refuse_to_overwrite(path, {}, common));
+      if (std::error_code absent; !force_ && fs::exists(path, absent))
         return absl::AlreadyExistsError(path + " exists: give --force to overwrite it");
     }
     Json written = Json::array();

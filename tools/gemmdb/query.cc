@@ -92,12 +92,11 @@ Json explanation_json(const Answer& answer) {
                            {"stored_config", row.config},
                            {"reason", reason}});
   }
-  return {
-      {"reason", answer.reason},
-      {"default_ms", answer.timed && answer.timed->default_ms > 0 ? Json(answer.timed->default_ms) : Json()},
-      {"launches", std::move(launches)},
-      {"runners_up", std::move(runners_up)},
-      {"passed_over", std::move(passed_over)}};
+  return {{"reason", answer.reason},
+          {"default_ms", positive_or_null(answer.timed ? answer.timed->default_ms : 0)},
+          {"launches", std::move(launches)},
+          {"runners_up", std::move(runners_up)},
+          {"passed_over", std::move(passed_over)}};
 }
 
 class QueryCommand : public Command {
@@ -116,7 +115,7 @@ class QueryCommand : public Command {
 
   absl::Status run(const CommonOptions& common) override {
     const absl::StatusOr<Problem> problem = parse_problem(problem_);
-    if (!problem.ok()) return usage_error(std::string(problem.status().message()));
+    GD_RETURN_IF_ERROR(as_usage(problem.status()));
     if (threads_ < 0) return usage_error("--threads must not be negative");
     GD_ASSIGN_OR_RETURN(const Database database, common.open_for_reading());
     GD_ASSIGN_OR_RETURN(const DeviceFilter wanted, device_filter(device_, database));

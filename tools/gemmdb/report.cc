@@ -25,18 +25,18 @@ class CurrentVersions {
     }
     for (const Winner& row : stored.winners) {
       if (row.source != kOwnTuner) continue;
-      const Winner*& latest = latest_[row.config.substr(0, row.config.find(' '))];
+      const Winner*& latest = latest_[row.strategy()];
       if (latest == nullptr || row.measured_at > latest->measured_at) latest = &row;
     }
   }
 
-  std::string of(const std::string& strategy) const {
+  std::string of(std::string_view strategy) const {
     return engine_ ? engine_->version(strategy) : latest_.at(strategy)->version;
   }
 
  private:
   std::unique_ptr<Engine> engine_;
-  std::map<std::string, const Winner*> latest_;
+  std::map<std::string_view, const Winner*> latest_;
 };
 
 // Rows are arrays, in the order that page.js names their fields: objects would triple the page's size.
@@ -50,8 +50,7 @@ Json campaign_json(const CampaignSummary& campaign, const DeviceWinners& stored,
     problems.push_back({row.problem, p->m, p->n, p->k, p->batch, to_string(p->a_type), p->bytes(),
                         row.time_ms, row.default_ms, row.config});
     if (row.source != kOwnTuner) continue;
-    if (const std::string current = versions.of(row.config.substr(0, row.config.find(' ')));
-        current != row.version)
+    if (const std::string current = versions.of(row.strategy()); current != row.version)
       stale.push_back({row.problem, row.config, row.version, current});
   }
   for (const StrategySummary& strategy : campaign.strategies) {

@@ -2,23 +2,21 @@
 
 #include "report/sweep.h"
 
-#include <cmath>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "command.h"
 #include "core/status.h"
+#include "formats/saved_sweep.h"
 #include "json.h"
 #include "report/text_table.h"
 #include "store/csv.h"
-#include "store/file.h"
 
 namespace gd {
 namespace {
 
 constexpr int kMaxRuns = 100000;
-constexpr size_t kMaxSavedBytes = size_t{256} << 20;
 
 Json to_json(const Sweep& sweep, const SweepPoint& point, const std::string& baseline) {
   const SampleStatistics ms(point.samples_ms);
@@ -44,30 +42,6 @@ Json to_json(const Sweep& sweep, const SweepPoint& point, const std::string& bas
   if (!baseline.empty()) row["relative"] = positive_or_null(relative_speed(sweep, point, baseline));
   row["samples_ms"] = point.samples_ms;
   return row;
-}
-
-absl::StatusOr<Sweep> from_json(const std::string& text) try {
-  Sweep sweep;
-  for (const Json& row : Json::parse(text)) {
-    sweep.device = row.at("device");
-    sweep.x_axis = row.at("axis");
-    SweepPoint point{.x = row.at("x"),
-                     .series = row.at("series"),
-                     .threads = row.at("threads"),
-                     .cache = row.at("cache"),
-                     .config = {row.at("strategy")},
-                     .source = row.at("source"),
-                     .samples_ms = row.at("samples_ms").get<std::vector<double>>()};
-    for (const auto& [name, value] : row.at("config").items()) point.config.params[name] = value;
-    GD_ASSIGN_OR_RETURN(point.problem, parse_problem(row.at("problem").get<std::string>()));
-    if (point.samples_ms.empty() || std::ranges::min(point.samples_ms) <= 0)
-      return absl::InvalidArgumentError("a point has no positive times");
-    sweep.points.push_back(std::move(point));
-  }
-  if (sweep.points.empty()) return absl::InvalidArgumentError("it has no points");
-  return sweep;
-} catch (const Json::exception& error) {
-  return absl::InvalidArgumentError(error.what());
 }
 
 void print_csv(const Sweep& sweep, const std::string& baseline) {
@@ -182,11 +156,7 @@ class SweepCommand : public Command {
 
   absl::StatusOr<Sweep> load() const {
     if (!axes().empty() || !x_axis_.empty()) return usage_error("--from takes its axes from the file");
-    GD_ASSIGN_OR_RETURN(const std::string text, read_file(saved_, kMaxSavedBytes));
-    absl::StatusOr<Sweep> sweep = from_json(text);
-    if (sweep.ok()) return sweep;
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s is not what `gemmdb sweep --json` writes: %s", saved_, sweep.status().message()));
+    return read_saved_sweep(saved_);
   }
 
   absl::Status measure(Sweep& sweep, const CommonOptions& common) const {
