@@ -2,9 +2,21 @@
 #include <SQLiteCpp/Database.h>
 #include <sys/stat.h>
 
+#include <cerrno>
+#include <ctime>
+
 #include "reliability/process.h"
 #include "support/cases.h"
 #include "support/scale.h"
+
+static thread_local const std::function<void()>* on_sleep = nullptr;
+
+// Takes the C library's place, so that a test can see a wait without reading a clock.
+extern "C" [[gnu::visibility("default")]] int nanosleep(const timespec* length, timespec* left) {
+  if (on_sleep != nullptr) (*on_sleep)();
+  errno = clock_nanosleep(CLOCK_MONOTONIC, 0, length, left);
+  return errno == 0 ? 0 : -1;
+}
 
 namespace gd::testing {
 namespace {
@@ -82,6 +94,24 @@ TEST_F(DefaultDatabase, MayBeLocked) {
   EXPECT_TRUE(serves("measured"));
   writer.exec("ROLLBACK; BEGIN EXCLUSIVE");
   EXPECT_TRUE(serves("elsewhere"));
+}
+
+TEST_F(DefaultDatabase, IsWaitedForByAReloadAndNeverByACall) {
+  EXPECT_TRUE(in_a_child([&] {
+    SQLite::Database writer = sqlite();
+    writer.exec("BEGIN EXCLUSIVE");
+    int sleeps = 0;
+    const std::function<void()> unlock = [&] {
+      if (++sleeps == 1) writer.exec("ROLLBACK");
+    };
+    on_sleep = &unlock;
+    EXPECT_TRUE(Ones(8).multiplies());
+    EXPECT_EQ(sleeps, 0);
+    EXPECT_EQ(gd_context_reload(nullptr), GD_OK);
+    EXPECT_EQ(sleeps, 1);
+    on_sleep = nullptr;
+    EXPECT_EQ(Ones().source(), "measured");
+  }));
 }
 
 TEST_F(DefaultDatabase, MayHaveAHotJournal) {

@@ -1,4 +1,5 @@
-// Input past each stated limit is refused, by a gemmdb that may have 1 GiB of memory.
+// Input past each stated limit is refused, by a gemmdb that may have 1 GiB of memory unless the test allows
+// more.
 #include <zlib.h>
 
 #include <functional>
@@ -34,13 +35,13 @@ class Limits : public CommandTest {
   }
 
   // gzip reads members that follow each other as one stream.
+  std::string compressed(const std::string& text) const {
+    gzFile file = gzopen(path("member").c_str(), "wb");
+    gzwrite(file, text.data(), text.size());
+    gzclose(file);
+    return read("member");
+  }
   void write_compressed(const std::string& head, const std::string& body, int times) const {
-    const auto compressed = [&](const std::string& text) {
-      gzFile file = gzopen(path("input").c_str(), "wb");
-      gzwrite(file, text.data(), text.size());
-      gzclose(file);
-      return read("input");
-    };
     write("input", compressed(head) + repeated(times, compressed(body)));
   }
 
@@ -50,9 +51,11 @@ class Limits : public CommandTest {
     EXPECT_PRED_FORMAT2(IsSubstring, cause, result.err.substr(0, 1000));
   }
 
-  const Words import_ = {"import", "input", "--device", "Box", "--problem", "8,8,8,1,f32"};
+  // A name for the device would load the GPU modules, whose libraries fill most of that address space.
+  const Words import_ = {"import", "input", "--device", "cpu", "--problem", "8,8,8,1,f32"};
   const Words profile_ = {"profile", "input"};
   const Words workload_ = {"workload", "input"};
+  const Words sweep_ = {"sweep", "--from", "input"};
 };
 
 TEST_F(Limits, OnTheSizeOfAFile) {
@@ -66,6 +69,7 @@ TEST_F(Limits, OnTheSizeOfAFile) {
   expect_refusal(import_, "limit of 1024 MiB");
   write_sparse(R"({"traceEvents": [)", InputFile::kMaxBytes + 1);
   expect_refusal(profile_, "limit of 32768 MiB");
+  expect_refusal(sweep_, "limit of 256 MiB");
 }
 
 TEST_F(Limits, OnWhatAFileDecompressesTo) {
@@ -94,6 +98,7 @@ TEST_F(Limits, OnNesting) {
   expect_refusal(import_, "too deep");
   write("input", R"({"traceEvents": )" + abyss);
   expect_refusal(profile_, "nests over 64 deep");
+  expect_refusal(sweep_, "nests over 64 deep");
 }
 
 // Each of these files would otherwise take memory or time that grows as the square of its size.
@@ -136,10 +141,72 @@ TEST_F(Limits, OnWhatATraceHolds) {
   expect_refusal(profile_, "limit of a million distinct names");
 }
 
+TEST_F(Limits, OnThePointsOfASweep) {
+  write("input", "[" + repeated(10'001, "{},") + "]");
+  expect_refusal(sweep_, "more than 10000 points");
+  const std::string list = numbered(101, "1", ",") + "2";
+  EXPECT_PRED_FORMAT2(IsSubstring, "at most 10000 points",
+                      gemmdb({"sweep", "--size", list, "--k", list}).err);
+}
+
 TEST_F(Limits, OnAProblemThatWouldNotFitInMemory) {
   expect_refusal({"tune", "4000000,4000000,4000000,1,f32"}, "GB of memory");
   if (!kSanitized) expect_refusal({"tune", "20000,20000,8,1,f32"}, "cannot allocate");
   EXPECT_PRED_FORMAT2(IsSubstring, "from 1 to 2^40", gemmdb({"query", "1099511627777,1,1,1,f32"}).err);
+}
+
+// It takes seconds and gigabytes to reach these.
+class LargeLimits : public Limits {
+ protected:
+  void SetUp() override {
+    if (scaled(1) < 10 || kSanitized) GTEST_SKIP() << "tools/test --soak runs it";
+  }
+  void allow_gibibytes(int64_t count) { memory_limit_ = count << 30; }
+};
+
+TEST_F(LargeLimits, OnTheProblemsOfAWorkload) {
+  write("input", repeated(500'000, "1..8,1..8,1..8,1,f32\n"));
+  EXPECT_PRED_FORMAT2(IsSubstring, "more than 4000000 problems", gemmdb(workload_).err);
+}
+
+TEST_F(LargeLimits, OnTheProblemsOfALog) {
+  write("input", numbered(1'000'002, "MKL_VERBOSE SGEMM(N,N,1,", ",1,,,1,,1,,,1)\n"));
+  expect_refusal(workload_, "limit of 1000000 distinct problems");
+}
+
+TEST_F(LargeLimits, OnTheNamesOfATrace) {
+  const std::string most_of_a_name = repeated(52, compressed(std::string(1 << 20, 'x')));
+  std::string trace = compressed("[");
+  for (int i = 0; i < 20; ++i) {
+    absl::StrAppend(&trace, compressed(R"({"ph":"X","cat":"cpu_op","name":")"), most_of_a_name,
+                    compressed(absl::StrCat(i, "\"},")));
+  }
+  write("input", trace);
+  expect_refusal(profile_, "limit of 256 MiB of distinct names");
+}
+
+TEST_F(LargeLimits, OnTheEventsOfATrace) {
+  allow_gibibytes(2);
+  write_compressed("[", repeated(100'000, R"({"ph":"X","cat":"kernel"},)"), 2000);
+  expect_refusal(profile_, "limit of 50 million");
+}
+
+TEST_F(LargeLimits, OnTheValuesOfAResultFile) {
+  allow_gibibytes(5);
+  write("input", R"({"tune_params_keys": [)" + repeated(151, repeated(1'000'000, "0,")) + "]}");
+  expect_refusal(import_, "over 150 million keys and values");
+}
+
+TEST_F(LargeLimits, OnTheRunsOfAnImport) {
+  allow_gibibytes(5);
+  const std::string result = R"({"time":1},)";
+  write("input",
+        R"({"kernel_family": "xgemm", "precision": 32, "arg_m": 8, "arg_n": 8, "arg_k": 8, "results": [)" +
+            repeated(1'000'000, result) + "]}");
+  Words command = import_;
+  command.insert(command.end(), 10, "input");
+  expect_refusal(command, "more than 10000000 runs");
+  EXPECT_FALSE(std::filesystem::exists(path("gemm.db")));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -91,9 +92,21 @@ TEST(Workers, SleepWhenIdleAndWakeWithTheirAffinityIntact) {
   pid_t worker = 0;
   on_a_worker([&] { worker = gettid(); });
   ASSERT_NE(worker, gettid());
-  for (std::string state; state != "S"; std::this_thread::yield()) {
-    std::ifstream("/proc/self/task/" + std::to_string(worker) + "/stat") >> state >> state >> state;
+  const auto status = [&](const std::string& field) {
+    std::ifstream file("/proc/self/task/" + std::to_string(worker) + "/status");
+    std::string word;
+    while (file >> word && word != field) continue;
+    file >> word;
+    return word;
+  };
+  // A worker that polled would sleep too, but never so long without waking.
+  bool idle = false;
+  for (int tries = 0; tries < 100 && !idle; ++tries) {
+    const std::string sleeps = status("voluntary_ctxt_switches:");
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    idle = status("State:") == "S" && status("voluntary_ctxt_switches:") == sleeps;
   }
+  EXPECT_TRUE(idle);
   on_a_worker([&] { EXPECT_EQ(gettid(), worker); });
   cpu_set_t ours, theirs;
   ASSERT_EQ(sched_getaffinity(0, sizeof ours, &ours), 0);
