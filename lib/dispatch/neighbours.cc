@@ -93,10 +93,11 @@ std::vector<Neighbour> NeighbourIndex::nearest(const Problem& problem, std::stri
       return std::abs(point.volume - volume) <= reach;
     };
     // Outward on both sides in turn, so that the reach shrinks soon.
-    auto up = std::ranges::lower_bound(group.points, volume, {}, &Point::volume), down = up;
-    for (bool rising = true, falling = true; rising || falling;) {
-      rising = rising && up != group.points.end() && visit(*up++);
-      falling = falling && down != group.points.begin() && visit(*--down);
+    const auto middle = std::ranges::lower_bound(group.points, volume, {}, &Point::volume);
+    bool rising = true, falling = true;
+    for (ptrdiff_t step = 0; rising || falling; ++step) {
+      rising = rising && step < group.points.end() - middle && visit(middle[step]);
+      falling = falling && step < middle - group.points.begin() && visit(middle[-1 - step]);
     }
   }
   return near;

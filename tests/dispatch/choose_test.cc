@@ -184,6 +184,7 @@ TEST(NeighbourIndex, FindsWhatALookAtEveryRowWould) {
   std::ranges::generate(problems, draw);
   std::deque<Winner> rows;
   std::vector<Landmark> landmarks;
+  landmarks.reserve(problems.size());
   for (const Problem& problem : problems)
     landmarks.push_back({&rows.emplace_back(tuned(to_string(problem).c_str(), "Far")), 0});
   const NeighbourIndex index(ModelEngine(), landmarks);
