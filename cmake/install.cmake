@@ -9,16 +9,15 @@ install(DIRECTORY include/gemmdispatch TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 gd_modules(modules)
-if(modules)
-  install(TARGETS ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+foreach(module IN LISTS modules)
+  gd_run_path(${module})
+  install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()
 
 # Every path below is relative, so an installation can be moved.
 if(TARGET gemmdb)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(gemmdb PROPERTIES
-    INSTALL_RPATH "$ORIGIN/${libraries};${CMAKE_BUILD_RPATH}" INSTALL_RPATH_USE_LINK_PATH ON
-    BUILD_WITH_INSTALL_RPATH ON)  # else CMake pads the run path with an empty entry: the working folder
+  gd_run_path(gemmdb $ORIGIN/${libraries} ${CMAKE_BUILD_RPATH})
   install(TARGETS gemmdb)
 endif()
 

@@ -29,6 +29,14 @@ function(gd_public target name)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endfunction()
 
+# gd_run_path(TARGET folder...): gives a target that is installed one run path, in the build tree too: these folders
+# and those of the outside libraries that it links. CMake would otherwise make room for the change with an empty
+# entry, which the loader takes for the working folder.
+function(gd_run_path target)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "${ARGN}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 # gd_modules(VARIABLE): those of the modules that the library and gemmdb open which this build has.
 function(gd_modules variable)
   set(modules "")

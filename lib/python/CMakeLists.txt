@@ -30,11 +30,10 @@ if(SKBUILD)
     DESTINATION gemmdispatch/lib COMPONENT wheel)
   install(TARGETS gemmdispatch_blas DESTINATION gemmdispatch/lib COMPONENT wheel)
   install(TARGETS gemmdb DESTINATION gemmdispatch/bin COMPONENT wheel)
-  set_target_properties(gemmdb PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  gd_run_path(gemmdb $ORIGIN/../lib)
   foreach(module IN LISTS modules)
     install(TARGETS ${module} DESTINATION gemmdispatch/lib COMPONENT wheel)
     # The cuBLASLt that pip installs comes first, since PyTorch needs that one and a process has only one.
-    set_target_properties(${module} PROPERTIES
-      INSTALL_RPATH $ORIGIN/../../nvidia/cu13/lib INSTALL_RPATH_USE_LINK_PATH ON)
+    gd_run_path(${module} $ORIGIN/../../nvidia/cu13/lib)
   endforeach()
 endif()

@@ -20,6 +20,12 @@ use_prefix() {
   main_job "$1/bin/gemmdb" programs/blas
 }
 
+echo "Run paths"
+# An empty entry has the loader search the working folder.
+readelf -d "$root"/build/{lib/*.so,bin/gemmdb} | grep -E '^File|\(R(UN)?PATH\)' >paths
+grep -q ORIGIN paths
+if grep -B1 -E '\[:|::|:\]|\[\]' paths; then exit 1; fi
+
 echo "cmake --install, moved to a folder with a space in its name"
 says . cmake --install "$root/build" --prefix "$scratch/installed"
 mv installed "my prefix"
