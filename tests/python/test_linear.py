@@ -84,6 +84,8 @@ ANNOUNCED_CHANGES = {
     "assigning_load": lambda layer: layer.load_state_dict(nn.Linear(24, 8).state_dict(), assign=True),
     "new_parameter": lambda layer: setattr(layer, "weight", nn.Parameter(-layer.weight)),
     "to": lambda layer: layer.to(torch.bfloat16).to(torch.float32),
+    "edit": lambda layer: layer.weight.add_(1),
+    "tied_load": lambda layer: nn.ParameterList([layer.weight]).load_state_dict({"0": -layer.weight}),
 }
 SILENT_CHANGES = {
     "new_data": lambda layer: setattr(layer.weight, "data", -layer.weight.data),
@@ -108,6 +110,13 @@ def test_a_frozen_layer_follows_announced_changes(change):
     with only_our_kernels():
         ANNOUNCED_CHANGES[change](layer)
         assert_rounds(layer(x), exact_output(layer, x))
+
+
+def test_a_frozen_layer_takes_the_weight_of_a_functional_call():
+    layer, x, weight = freeze(Linear(24, 8)), torch.randn(3, 24), torch.randn(8, 24)
+    with only_our_kernels():
+        y = torch.func.functional_call(layer, {"weight": weight}, (x,))
+        assert_rounds(y, exact_linear(x, weight, layer.bias))
 
 
 def test_a_frozen_layer_uses_its_copy_until_it_is_thawed():
@@ -143,6 +152,7 @@ def test_works_in_inference_mode():
     with torch.inference_mode(), only_our_kernels():
         layer, x = Linear(8, 8), torch.randn(2, 8)
         assert_rounds(layer(x), exact_output(layer, x))
+        assert_rounds(freeze(layer)(x), exact_output(layer, x))
 
 
 def test_starts_no_threads_beside_pytorchs():
@@ -222,9 +232,9 @@ def test_compiles_to_one_graph_for_every_size(device):
 
 
 def test_a_compiled_layer_uses_its_frozen_weights():
-    layer, x = freeze(Linear(200, 8), torch.bfloat16), torch.randn(3, 200)
+    layer, x = freeze(Linear(24, 8), torch.bfloat16), torch.randn(3, 24)
     compiled = compile_and_watch(layer, [])
     with torch.no_grad():
-        for _ in range(2):
+        for change in "load_state_dict", "new_parameter", "edit":
+            ANNOUNCED_CHANGES[change](layer)
             assert_rounds(compiled(x), exact_linear(x, layer.weight.bfloat16(), layer.bias))
-            layer.weight = nn.Parameter(-layer.weight)

@@ -165,6 +165,11 @@ def test_names_what_is_wrong(b, options, error, message):
         gd.matmul(SQUARE, b, **options)
 
 
+def test_packed_weights_are_no_left_operand():
+    with pytest.raises(TypeError, match="only for b"):
+        gd.matmul(gd.pack(SQUARE), SQUARE)
+
+
 def test_lets_other_threads_run(random):
     a, has_run = random(512, 512), []
     gd.matmul(a, a)

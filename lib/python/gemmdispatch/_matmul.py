@@ -54,6 +54,8 @@ def matmul(
         pass
 
     # The rest is for operands that no kernel takes as they are.
+    if isinstance(a, Weights):
+        raise TypeError("packed weights can stand only for b")
     if out is not None and not hasattr(out, "__dlpack__"):
         raise TypeError(f"out is a {type(out).__name__}, not an array")
     a, b = _readable(library, a), _readable(library, b)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
-from weakref import WeakValueDictionary
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +11,8 @@ from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from .._core import UnsupportedError
-from .._matmul import Activation, pack
+from .._matmul import Activation
+from ._frozen import Frozen
 from ._library import PLAIN_TYPES, TORCH
 
 ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
@@ -26,18 +25,6 @@ ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
 
 _kernel = TORCH.core.linear
 _is_watching = TORCH.core.is_watching
-
-
-class Frozen:
-    """A layer's packed weights."""
-
-    # A compiled graph takes only tensors, so it is given `key` and finds the weights here.
-    by_key: ClassVar[WeakValueDictionary[int, "Frozen"]] = WeakValueDictionary()
-
-    def __init__(self, matrix: Tensor, dtype: torch.dtype | None) -> None:
-        self.weights = pack(matrix.detach().to(dtype or matrix.dtype), a_dtype=matrix.dtype)
-        self.key = torch.tensor(id(self), device="cpu")
-        self.by_key[id(self)] = self
 
 
 def linear(
@@ -73,8 +60,8 @@ def forward(
             key = None if frozen is None else frozen.key
             return torch.ops.gemmdispatch.linear(x, weight, bias, activation, accumulate_f16, transpose, key)
     elif not (_is_watching(x, weight, bias) or _is_any_autocast_enabled()):
-        operand = weight if frozen is None else frozen.weights
         try:
+            operand = weight if frozen is None else frozen.operand_for(weight)
             return _kernel(x, operand, bias, activation, accumulate_f16, transpose)
         except (UnsupportedError, ValueError):
             pass  # PyTorch either takes these operands, or refuses them in the words that its users know
@@ -111,8 +98,8 @@ def _run_operator(
     transpose: bool,
     key: Tensor | None,
 ) -> Tensor:
-    operand = weight if key is None else Frozen.by_key[int(key)].weights
     try:
+        operand = weight if key is None else Frozen.by_key[int(key)].operand_for(weight)
         return _kernel(x, operand, bias, activation, accumulate_f16, transpose)
     except (UnsupportedError, ValueError):
         return _stock(x, weight, bias, activation, transpose).contiguous()

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from .._core import UnsupportedError
 from .._matmul import Activation
-from ._functional import Frozen, check_activation, forward
+from ._frozen import Frozen
+from ._functional import check_activation, forward
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -42,7 +43,7 @@ class Layer(nn.Module):
     def _pack(self) -> None:
         self._frozen = None
         if self._is_frozen and self.weight.is_cpu:
-            self._frozen = Frozen(self.weight.t() if self._transpose else self.weight, self._frozen_dtype)
+            self._frozen = Frozen(self.weight, self._transpose, self._frozen_dtype)
 
     # A frozen layer follows each change of its weight that PyTorch tells it of.
 
@@ -102,7 +103,7 @@ class Linear(Layer, nn.Linear):
 def freeze(model: Model, dtype: torch.dtype | None = None) -> Model:
     """Has each of our layers in the model compute from a packed copy of its weight, rounded to `dtype`.
 
-    A frozen layer does not see its weight being edited in place: freeze it again. Only the CPU packs.
+    A frozen layer does not see changes made through `weight.data`: freeze it again. Only the CPU packs.
     """
     layers = [each for each in model.modules() if isinstance(each, Layer)]
     try:
