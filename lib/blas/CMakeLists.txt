@@ -1,6 +1,5 @@
 add_library(gemmdispatch_blas SHARED
-  batch.cc exports.cc gemv.cc host.cc loaded.cc plain_loop.cc planned_shapes.cc
-  runtime.cc tally.cc threads.cc)
+  batch.cc exports.cc gemv.cc host.cc loaded.cc plain_loop.cc runtime.cc tally.cc threads.cc)
 target_include_directories(gemmdispatch_blas PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 # It is preloaded into programs that bring their own C++ runtime, SQLite or Abseil, and into every shell that
 # they start. So it needs the C library alone, and opens libgemmdispatch at the first call.
@@ -8,6 +7,6 @@ target_compile_options(gemmdispatch_blas PRIVATE -fno-exceptions -fno-rtti -ftls
 target_compile_definitions(gemmdispatch_blas PRIVATE GD_RUNTIME_FILE="$<TARGET_SONAME_FILE_NAME:gemmdispatch>")
 target_link_libraries(gemmdispatch_blas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gemmdispatch_blas PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:-z,nodelete)
-set_target_properties(gemmdispatch_blas PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+gd_run_path(gemmdispatch_blas $ORIGIN)
 add_dependencies(gemmdispatch_blas gemmdispatch)
 gd_public(gemmdispatch_blas blas)

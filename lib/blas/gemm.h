@@ -78,22 +78,25 @@ struct Gemm {
 
 inline uint64_t work_of(const Gemm& g) { return static_cast<uint64_t>(g.m) * g.n * (g.k + 1); }
 
+// Of an admitted call.
+[[gnu::always_inline]] inline PlannedShapes::Room room_of(const Gemm& g) {
+  const bool whole = g.ldc == g.n && g.a.ld == (g.a.transpose == Transpose::kNo ? g.k : g.m) &&
+                     g.b.ld == (g.b.transpose == Transpose::kNo ? g.n : g.k);
+  return whole ? PlannedShapes::kWholeMatrices : PlannedShapes::kBlocksAndVectors;
+}
+
 // Hands an admitted call to the host's BLAS, if it has one.
 template <typename Real>
 [[gnu::always_inline]] inline bool leave_to_host(Host& host, const Gemm g) {
-  const HostRoutines<Real>* const routines = host.routines<Real>();
-  if (routines == nullptr) return false;
-  count_call(kLeft);
   const Real alpha = g.alpha, beta = g.beta;
-  routines->gemm(fortran_letter(g.b.transpose), fortran_letter(g.a.transpose), &g.n, &g.m, &g.k, &alpha,
-                 g.b.data, &g.b.ld, g.a.data, &g.a.ld, &beta, g.c, &g.ldc, 1, 1);
-  return true;
+  return host.leave(&HostRoutines<Real>::gemm, fortran_letter(g.b.transpose), fortran_letter(g.a.transpose),
+                    &g.n, &g.m, &g.k, &alpha, g.b.data, &g.b.ld, g.a.data, &g.a.ld, &beta, g.c, &g.ldc, 1, 1);
 }
 
 [[gnu::always_inline]] inline void gemm(Host& host, const GemmKind& kind, Gemm g) {
   if (!admit(host, kind, g)) return count_call(kGemm);
   if (kind.input == kind.output && g.k > 0 && g.alpha != 0 &&
-      !PlannedShapes::wants(g.m, g.n, g.k, work_of(g))) [[unlikely]] {
+      !PlannedShapes::wants(room_of(g), g.m, g.n, g.k, work_of(g))) [[unlikely]] {
     if (kind.output == GD_F64 ? leave_to_host<double>(host, g) : leave_to_host<float>(host, g)) return;
   }
   count_call(kGemm);

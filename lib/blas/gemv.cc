@@ -34,11 +34,8 @@ void Gemv<Real>::run_strided(Host& host, const Real* x, int64_t incx, Real* y, i
 
 template <typename Real>
 bool Gemv<Real>::leave_to(Host& host, const Real* x, int64_t incx, Real* y, int64_t incy) const {
-  const HostRoutines<Real>* const routines = host.routines<Real>();
-  if (routines == nullptr) return false;
-  count_call(kLeft);
-  routines->gemv(x_on_right ? "T" : "N", &columns, &rows, &alpha, a, &lda, x, &incx, &beta, y, &incy, 1);
-  return true;
+  return host.leave(&HostRoutines<Real>::gemv, x_on_right ? "T" : "N", &columns, &rows, &alpha, a, &lda, x,
+                    &incx, &beta, y, &incy, 1);
 }
 
 template struct Gemv<float>;

@@ -70,7 +70,8 @@ template <typename Real>
   const auto product = [&]() __attribute__((always_inline)) {
     return Gemv<Real>{alpha, beta, a, m, n, lda, (layout == kRowMajor) == (transpose == Transpose::kNo)};
   };
-  if (alpha != 0 && !PlannedShapes::wants(m, n, 0, static_cast<uint64_t>(m) * n)) [[unlikely]] {
+  const uint64_t work = static_cast<uint64_t>(m) * n;
+  if (alpha != 0 && !PlannedShapes::wants(PlannedShapes::kBlocksAndVectors, m, n, 0, work)) [[unlikely]] {
     if (product().leave_to(host, x, incx, y, incy)) return;
   }
   count_call(kGemv);

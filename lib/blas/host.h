@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "blas/tally.h"
 #include "gemmdispatch/gemmdispatch.h"
 
 namespace gd::blas {
@@ -37,9 +38,20 @@ class Host {
     return light ? alone_.load(std::memory_order_relaxed) : ask_for_context(weight);
   }
 
-  // For the calls that are not worth a plan. Null if there is no such BLAS, or we are to take every call.
-  template <typename Real>
-  const HostRoutines<Real>* routines();
+  // Has the BLAS make a call that is not worth a plan. False if there is no such BLAS, or we are to take
+  // every call.
+  template <typename Real, typename Function, typename... Arguments>
+  bool leave(Function HostRoutines<Real>::*routine, Arguments... arguments) {
+    // A wrapper, such as a profiler's, may hand the call straight back.
+    static constinit thread_local bool is_away = false;
+    const HostRoutines<Real>* const all = routines<Real>();
+    if (all == nullptr || is_away) return false;
+    count_call(kLeft);
+    is_away = true;
+    (all->*routine)(arguments...);
+    is_away = false;
+    return true;
+  }
 
   // Reports a bad argument, by its position in the Fortran routine.
   [[gnu::cold]] void refuse(const char* routine, int64_t position) const;
@@ -51,6 +63,8 @@ class Host {
   template <typename Function>
   Function* find(void* library, const char* name) const;
   Found* found();
+  template <typename Real>
+  const HostRoutines<Real>* routines();
   gd_context* ask_for_context(uint64_t weight);
 
   const char* prefix_;

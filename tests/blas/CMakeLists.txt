@@ -2,8 +2,13 @@ gd_test(blas_test SOURCES routines_test.cc run_test.cc DEPS gemmdispatch_blas gd
 # The drop-in finds the test's xerbla, and the test finds the routines by name.
 set_target_properties(blas_test PROPERTIES ENABLE_EXPORTS ON)
 target_link_options(blas_test PRIVATE LINKER:--no-as-needed)
-set_tests_properties(blas_test PROPERTIES ENVIRONMENT "GEMMDISPATCH_DB=;XDG_DATA_HOME=${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(blas_test PRIVATE gemmdispatch)
+
+add_library(gd_mock_blas SHARED mock_blas.c)
+gd_test(small_shapes_test SOURCES small_shapes_test.cc DEPS gemmdispatch_blas gd_mock_blas)
+target_link_options(small_shapes_test PRIVATE LINKER:--no-as-needed)
+set_tests_properties(blas_test small_shapes_test
+  PROPERTIES ENVIRONMENT "GEMMDISPATCH_DB=;XDG_DATA_HOME=${CMAKE_CURRENT_BINARY_DIR}")
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 add_library(gd_blas_caller OBJECT caller.cc)

@@ -39,7 +39,7 @@ check_type() {
   done
   check "$lapack/xlintst$type" "$lapack/${type}test.in" 1000000 "All tests for ${type^^}GE drivers +passed" "End of tests"
   if grep 'it left' said; then exit 1; fi
-  # As users run it: the shapes that are rare go to the reference BLAS.
+  # As users run it: most small shapes go to the reference BLAS.
   GEMMDISPATCH_BLAS_ALL= check "$lapack/xlintst$type" "$lapack/${type}test.in" 100000 "End of tests" "it left [0-9]+"
 }
 

@@ -167,12 +167,11 @@ class RunCommand final : public Command {
     }
     if (gemm + gemv > 0) {
       std::cerr << absl::StrFormat("gemmdispatch took %d calls: %d GEMM, %d GEMV", gemm + gemv, gemm, gemv);
-      if (left > 0) std::cerr << "; it left " << left << " small ones of rare shapes to the program's BLAS";
+      if (left > 0) std::cerr << "; it left " << left << " small ones to the program's BLAS";
       std::cerr << '\n';
     } else {
       std::cerr << "warning: gemmdispatch took no BLAS calls: the program made no real GEMM or GEMV call, or "
-                   "has its "
-                   "BLAS linked statically\n";
+                   "has its BLAS linked statically\n";
     }
   }
 
