@@ -1,5 +1,7 @@
 # The HTML report carries its scripts, so they are built in.
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js DOC "Chart.js 3's script")
+# A script suits any processor, so a cross build may take the host's.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js DOC "Chart.js 3's script"
+  CMAKE_FIND_ROOT_PATH_BOTH)
 if(NOT CHART_JS)
   message(FATAL_ERROR "gemmdb needs Chart.js 3: set CHART_JS, or on Debian or Ubuntu:\n  apt install libjs-chart.js")
 endif()
