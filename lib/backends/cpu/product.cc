@@ -27,7 +27,6 @@ Product make_product(const Problem& p, const Strides& s) {
                   .out_type = p.out_type,
                   .c_row = s.ldc * size_of(p.out_type),
                   .c_item = batched * s.batch_c * size_of(p.out_type),
-                  .reads_c = p.reads_c,
                   .packed = p.packed,
                   .has_epilogue = p.has_epilogue(),
                   .bias = p.bias,

@@ -25,15 +25,14 @@ struct Product {
   Factor a, b;
   DType out_type;
   int64_t c_row, c_item;
-  bool reads_c;
   bool packed;
   bool has_epilogue;
   Bias bias;
   Activation activation;
   bool row_scale, column_scale;
   bool swapped = false;  // `a` is the caller's B, and the product is the transpose of the caller's
-  bool c_transposed =
-      false;  // the sums must be transposed back on their way to C, which the epilogue follows
+  // The sums must be transposed back on their way to C, which the epilogue follows.
+  bool c_transposed = false;
 
   // Of the operands of some rows, columns and depth.
   double bytes(double rows, double columns, double depth) const {

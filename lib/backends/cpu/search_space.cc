@@ -194,6 +194,7 @@ std::vector<int64_t> values_of(const Field& field, const Machine& machine, int t
   if (member == &Schedule::split_batch) return splits(p.batch);
   if (member == &Schedule::prefetch) return {0, 256, 1024, 4096, 16384, 65536};
   if (member == &Schedule::order && kind == Kind::kDot) return {0, 1, 2};
+  if (member == &Schedule::edge && kind == Kind::kDot) return {0};
   if (member == &Schedule::swap && !may_swap) return {0};
   return {0, 1};
 }
