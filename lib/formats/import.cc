@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
@@ -40,6 +41,11 @@ void prefetch(const std::string& path) {
   if (file < 0) return;  // reading it will say why
   posix_fadvise(file, 0, 64 << 10, POSIX_FADV_WILLNEED);
   close(file);
+}
+
+// Of a device that is neither here nor stored, the user gives only the name.
+bool is_named(const Device& device, const Device& given) {
+  return device == given || (given.family.empty() && absl::EqualsIgnoreCase(device.name, given.name));
 }
 
 class Importer {
@@ -156,7 +162,12 @@ class Importer {
   }
 
   absl::Status add_run(Measurement run) {
-    if (options_.device) {
+    if (options_.device && run.source == kOwnTuner) {
+      // On another device it would pass for a measurement of that one, and run untested.
+      if (!is_named(run.device, *options_.device))
+        return absl::InvalidArgumentError("tuned on another device than --device, such as " +
+                                          run.device.name);
+    } else if (options_.device) {
       // One name is one device, even where the files' tuners have different back ends.
       if (options_.device->backend.empty()) options_.device->backend = run.device.backend;
       run.device = *options_.device;
