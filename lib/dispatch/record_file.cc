@@ -38,9 +38,9 @@ bool put(int descriptor, std::string_view text, off_t offset) {
   return pwrite(descriptor, text.data(), text.size(), offset) == std::ssize(text);
 }
 
-std::string get(int descriptor, size_t bytes) {
+std::string get(int descriptor, size_t bytes, off_t offset = 0) {
   std::string text(bytes, '\0');
-  text.resize(std::max<ssize_t>(pread(descriptor, text.data(), bytes, 0), 0));
+  text.resize(std::max<ssize_t>(pread(descriptor, text.data(), bytes, offset), 0));
   return text;
 }
 
@@ -98,8 +98,11 @@ absl::Status RecordFile::join(std::chrono::system_clock::time_point since) {
 
   const auto written =
       std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
-  if (status.st_size == 0 || (alone && written < since.time_since_epoch()))
+  if (status.st_size == 0 || (alone && written < since.time_since_epoch())) {
     GD_RETURN_IF_ERROR(checked(ftruncate(descriptor_, 0) == 0 && put(descriptor_, kHeader, 0)));
+  } else if (alone && get(descriptor_, 1, status.st_size - 1) != "\n") {  // as an editor may leave it
+    GD_RETURN_IF_ERROR(checked(put(descriptor_, "\n", status.st_size)));
+  }
   share();
   return absl::OkStatus();
 }

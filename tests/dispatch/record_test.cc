@@ -140,6 +140,13 @@ TEST_F(Record, ReplacesAnEarlierRecordingButNoOtherFile) {
                                 ": it holds something other than a recording\n");
 }
 
+TEST_F(Record, AddsToAFileWhoseLastLineHasNoEnd) {
+  write("shapes.csv", "problem,calls,time_ms\n\"9,9,9,1,f32\",5,1");
+  const auto program = [] { multiply(4, 3); };
+  record("shapes.csv", program, "+");
+  EXPECT_EQ(calls(), (Calls{{"4,4,4,1,f32", 3}, {"9,9,9,1,f32", 5}}));
+}
+
 TEST_F(Record, NeverWritesToAFileThatTookItsDescriptor) {
   record("shapes.csv", [&] {
     multiply(4, 2);
