@@ -55,19 +55,24 @@ std::string_view without_byte_order_mark(std::string_view text) {
 }
 
 absl::Status write_file(const std::string& path, std::string_view content) {
-  // Renaming would put a file in the place of a link, a pipe or /dev/stdout.
-  std::error_code ignored;
-  if (const auto status = std::filesystem::symlink_status(path, ignored);
-      exists(status) && !is_regular_file(status)) {
+  // A link stays, and the file that it leads to is replaced, but not one that is open as /dev/stdout.
+  std::error_code absent;
+  std::string target = std::filesystem::canonical(path, absent);
+  if (absent || path.starts_with("/dev/") || path.starts_with("/proc/")) target = path;
+  // Renaming would put a file in the place of a pipe, a terminal or such a link.
+  const std::filesystem::file_status old = std::filesystem::symlink_status(target, absent);
+  if (exists(old) && !is_regular_file(old)) {
     const File file(std::fopen(path.c_str(), "wbe"));
     return file && put(file.get(), content) ? absl::OkStatus() : absl::ErrnoToStatus(errno, path);
   }
 
-  const std::string draft = absl::StrCat(path, ".", getpid(), ".tmp");
+  const std::string draft = absl::StrCat(target, ".", getpid(), ".tmp");
   const File file(std::fopen(draft.c_str(), "wbxe"));
   if (!file) return absl::ErrnoToStatus(errno, path);
+  // Some file systems have no permissions, so this may fail.
+  if (exists(old)) fchmod(fileno(file.get()), static_cast<mode_t>(old.permissions()));
   if (put(file.get(), content) && fsync(fileno(file.get())) == 0 &&
-      std::rename(draft.c_str(), path.c_str()) == 0) {
+      std::rename(draft.c_str(), target.c_str()) == 0) {
     return absl::OkStatus();
   }
   const int cause = errno;

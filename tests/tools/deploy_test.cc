@@ -55,6 +55,33 @@ TEST_F(Deploy, BothExportsHoldTheWinnersWithoutLoss) {
   EXPECT_TRUE(fails({"export", "--format", "db"}, 2, "needs a file"));
 }
 
+TEST_F(Deploy, ExportReplacesALinkedFileInOneStepAndKeepsItsPermissions) {
+  namespace fs = std::filesystem;
+  write_table("a.csv", {row("4,4,4,1,f32", 1)});
+  json({"import", "a.csv"});
+  write("v1.db", "old");
+  const fs::perms group_only = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_read;
+  fs::permissions(path("v1.db"), group_only);
+  fs::create_symlink("v1.db", path("current.db"));
+  fs::create_hard_link(path("v1.db"), path("still-open"));  // what a program that is reading it has
+
+  json({"export", "--format", "db", "current.db", "--force"});
+  EXPECT_TRUE(fs::is_symlink(path("current.db")));
+  EXPECT_EQ(table_of("v1.db"), read("a.csv"));
+  EXPECT_EQ(fs::status(path("v1.db")).permissions(), group_only);
+  EXPECT_EQ(read("still-open"), "old");
+}
+
+TEST_F(Deploy, ImportNeverGivesOneDevicesTunedRowsToAnother) {
+  write_table("a.csv", {row("4,4,4,1,f32", 1)});
+  write("fleet.csv", read("a.csv") + "cpu,Other,neon,,\"8,8,8,1,f32\",1,gemmdb,Native mr=1,1,2,0,1,7\n");
+  EXPECT_EQ(json({"import", "fleet.csv", "--device", "cpu"})["skipped_parts"].size(), 1);
+  EXPECT_EQ(table_of("gemm.db"), read("a.csv"));
+  EXPECT_EQ(json({"import", "fleet.csv", "--device", "other"})["imported"], 1);
+  EXPECT_EQ(json({"diff", "fleet.csv", "--check"})["same"], 2);
+  EXPECT_TRUE(fails({"import", "a.csv", "--device", "Third"}, 1, "another device than --device"));
+}
+
 TEST_F(Deploy, ATableThatASpreadsheetSavedImportsTheSame) {
   write("saved.csv",
         "\xEF\xBB\xBFOur winners\r\n"
