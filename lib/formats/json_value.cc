@@ -3,6 +3,7 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 
 namespace gd {
@@ -13,7 +14,7 @@ constexpr int kMaxDepth = 64;
 constexpr int64_t kMaxValues = 150'000'000;
 
 // Passes the tokens on to a document for as long as they keep within the limits.
-struct Limiter {
+struct Limiter : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Limiter> {
   rapidjson::Document& document;
   int depth = 0;
   int64_t values = 0;
@@ -23,15 +24,16 @@ struct Limiter {
 
   bool Null() { return count() && document.Null(); }
   bool Bool(bool value) { return count() && document.Bool(value); }
-  bool Int(int value) { return Int64(value); }
-  bool Uint(unsigned value) { return Int64(value); }
-  bool Int64(int64_t value) { return count() && document.Int64(value); }
-  bool Uint64(uint64_t value) { return count() && document.Uint64(value); }
-  bool Double(double value) { return count() && document.Double(value); }
+  // RapidJSON's own exact conversion is unsafe on some text, such as `NaN.5`.
+  bool RawNumber(const char* text, unsigned size, bool /*copy*/) {
+    if (!count()) return false;
+    if (int64_t whole = 0; absl::SimpleAtoi({text, size}, &whole)) return document.Int64(whole);
+    double value = 0;
+    return absl::SimpleAtod({text, size}, &value) && document.Double(value);
+  }
   bool String(const char* text, unsigned size, bool copy) {
     return count() && document.String(text, size, copy);
   }
-  bool RawNumber(const char* text, unsigned size, bool copy) { return String(text, size, copy); }
   bool Key(const char* text, unsigned size, bool copy) { return String(text, size, copy); }
   bool StartObject() { return descend() && document.StartObject(); }
   bool StartArray() { return descend() && document.StartArray(); }
@@ -43,9 +45,9 @@ struct Limiter {
 
 absl::Status parse_json(std::string_view text, rapidjson::Document& document) {
   // Python writes NaN, and an interrupted writer leaves a comma.
-  constexpr unsigned kFlags = rapidjson::kParseFullPrecisionFlag | rapidjson::kParseNanAndInfFlag |
+  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag |
                               rapidjson::kParseTrailingCommasFlag;
-  Limiter limiter{document};
+  Limiter limiter{{}, document};
   rapidjson::ParseResult result;
   auto parse = [&](rapidjson::Document&) {
     rapidjson::MemoryStream stream(text.data(), text.size());
@@ -56,8 +58,9 @@ absl::Status parse_json(std::string_view text, rapidjson::Document& document) {
   if (!result.IsError()) return absl::OkStatus();
   if (limiter.depth > kMaxDepth) return absl::OutOfRangeError("it nests over 64 deep");
   if (limiter.values > kMaxValues) return absl::OutOfRangeError("it has over 150 million keys and values");
-  return absl::InvalidArgumentError(
-      absl::StrFormat("not valid JSON at byte %d: %s", result.Offset(), GetParseError_En(result.Code())));
+  const char* cause = result.Code() == rapidjson::kParseErrorTermination ? "Invalid number."
+                                                                         : GetParseError_En(result.Code());
+  return absl::InvalidArgumentError(absl::StrFormat("not valid JSON at byte %d: %s", result.Offset(), cause));
 }
 
 }  // namespace gd

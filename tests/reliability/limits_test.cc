@@ -123,6 +123,18 @@ TEST_F(Limits, OnNamesThatEveryRunWouldCopy) {
   expect_refusal(workload_, "more than 16384 columns");
 }
 
+TEST_F(Limits, OnWhatANumberMayBe) {
+  const auto write_times = [&](const std::string& time) {
+    write("input", R"({"tune_params_keys": [], "cache": {"a": {"time": 1.5}, "b": {"time": )" + time + "}}}");
+  };
+  for (const char* time : {"NaN", "-Infinity", "1e-330"}) {
+    write_times(time);
+    EXPECT_PRED_FORMAT2(IsSubstring, "1 of its configs, which failed", gemmdb(import_).err) << time;
+  }
+  write_times("NaN.5");
+  expect_refusal(import_, "Invalid number");
+}
+
 TEST_F(Limits, OnTheFaultsThatAreNamed) {
   write("input", "nc,kc,mc,mr,nr,mv,nu,time\n1,1,1,1,1,1,1,1\n" + repeated(5000, "x\n"));
   const CommandResult result = gemmdb(import_);
