@@ -113,6 +113,9 @@ absl::Status Trial::place_operands(int64_t set_count) {
   }
   weights_.pitch = b_pitch;
   GD_ASSIGN_OR_RETURN(std::byte* const c, upload(inputs_.c, set_count));
+  // With K = 0 a plan reads neither, but may still add offsets to them.
+  if (a == nullptr) a = c;
+  if (b == nullptr) b = c;
   GD_ASSIGN_OR_RETURN(const void* bias, upload(inputs_.bias, 1));
   GD_ASSIGN_OR_RETURN(const void* row_scale, upload(inputs_.row_scale, 1));
   GD_ASSIGN_OR_RETURN(const void* column_scale, upload(inputs_.column_scale, 1));
