@@ -140,6 +140,12 @@ TEST_F(RunCommand, NamesWhatIsWrong) {
   EXPECT_THAT(gemmdb({"run", "--record", "notes.txt", "--", kExample}).err,
               HasSubstr("other than a recording"));
   EXPECT_EQ(read("notes.txt"), "mine\n");
+  const std::string recording = "problem,calls,time_ms\n\"8,8,8,1,f32\",1,0.001\n";
+  write("shapes.csv", recording);
+  for (const char* typo : {"./absent", "absent"}) {
+    EXPECT_THAT(gemmdb({"run", "--record", "shapes.csv", "--", typo}).err, HasSubstr("cannot run"));
+    EXPECT_EQ(read("shapes.csv"), recording);
+  }
 }
 
 TEST_F(RunCommand, RecordsAWorkloadWhoseTuningTheNextRunUses) {

@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "blas/tally_file.h"
 #include "command.h"
 #include "core/module.h"
@@ -57,6 +58,16 @@ absl::Status preload_drop_in() {
   if (spaced) prepend("LD_LIBRARY_PATH", folder);
   prepend("LD_PRELOAD", spaced ? kDropIn : folder + "/" + kDropIn);
   return absl::OkStatus();
+}
+
+absl::Status check_runnable(const std::string& program) {
+  std::vector<std::string> folders = {""};
+  if (const char* const path = std::getenv("PATH"); program.find('/') == std::string::npos)
+    folders = absl::StrSplit(path == nullptr ? "/bin:/usr/bin" : path, ':');
+  for (const std::string& folder : folders) {
+    if (access((fs::path(folder) / program).c_str(), X_OK) == 0) return absl::OkStatus();
+  }
+  return system_error("cannot run " + program);
 }
 
 // The program's processes all add to the file, also those that run one after another.
@@ -144,11 +155,13 @@ class RunCommand final : public Command {
     if (locate_database(common.db).named) GD_RETURN_IF_ERROR(common.open_for_reading().status());
     // Absolute, as the program may change its working folder.
     if (!common.db.empty()) setenv("GEMMDISPATCH_DB", fs::absolute(common.db).c_str(), 1);
+    GD_RETURN_IF_ERROR(preload_drop_in());
     if (!record_.empty()) {
+      // A mistyped command must not cost the earlier recording.
+      GD_RETURN_IF_ERROR(check_runnable(words_[0]));
       GD_RETURN_IF_ERROR(refuse_to_overwrite(record_, {}, common));
       GD_RETURN_IF_ERROR(start_recording(record_));
     }
-    GD_RETURN_IF_ERROR(preload_drop_in());
     GD_ASSIGN_OR_RETURN(const Outcome outcome, run_and_count(words_));
     report(outcome, common.json);
     if (outcome.exit_code != 0) std::exit(outcome.exit_code);
