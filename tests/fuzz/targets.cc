@@ -141,7 +141,10 @@ void sum_recording(std::string_view input) {
   const std::string path = as_file(input);
   const auto file = RecordFile::open(path, /*since=*/{});
   if (file.ok() && (*file)->leave().ok()) return;
-  require(read_file(path, input.size()).value() == input, "a file that is no recording is left as it was");
+  // Opening a recording ends its last line.
+  const std::string after = read_file(path, input.size() + 1).value();
+  require(after == input || (file.ok() && after == std::string(input) + "\n"),
+          "a file that cannot be summed is left as it was");
 }
 
 void read_profile(std::string_view input) {
