@@ -56,6 +56,9 @@ function(gd_test name)
   target_link_libraries(${name} PRIVATE ${arg_DEPS} GTest::gmock GTest::gtest_main)
   # Optimising GoogleTest's macros would take most of a clean build's time.
   target_compile_options(${name} PRIVATE -O0)
+  if(TARGET gd_test_headers)
+    target_precompile_headers(${name} REUSE_FROM gd_test_headers)
+  endif()
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 

@@ -1,4 +1,12 @@
 gd_require(GTest)
+
+# Parsing the same headers is most of a test's build, so an empty program precompiles them for all.
+file(CONFIGURE OUTPUT empty.cxx CONTENT "")
+add_executable(gd_test_headers ${CMAKE_CURRENT_BINARY_DIR}/empty.cxx)
+target_link_libraries(gd_test_headers PRIVATE absl::statusor GTest::gmock GTest::gtest_main)
+target_compile_options(gd_test_headers PRIVATE -O0)
+target_precompile_headers(gd_test_headers PRIVATE ${PROJECT_SOURCE_DIR}/tools/lint-headers.h <gmock/gmock.h>)
+
 add_subdirectory(support)
 add_subdirectory(core)
 add_subdirectory(store)

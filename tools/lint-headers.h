@@ -1,4 +1,4 @@
-// The outside headers that most sources include, which tools/lint parses once.
+// The outside headers that most sources include, which tools/lint and the tests' build parse once.
 #include <algorithm>
 #include <array>
 #include <atomic>
