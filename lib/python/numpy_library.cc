@@ -23,6 +23,9 @@ gd_dtype type_from(PyArray_Descr* descriptor) {
 }
 
 void read_dlpack(nb::handle object, const char* name, bool writable, Array& array) {
+  // DLPack cannot say that a PyTorch view stands for the negative of its memory.
+  if (nb::hasattr(object, "is_neg") && object.attr("is_neg")().is(Py_True))
+    throw Unsupported(std::string(name) + " is a lazily negated view");
   nb::ndarray<> target;
   if (!(writable ? nb::try_cast(object, target, false) : nb::try_cast(object, array.lease, false))) {
     throw Unsupported(std::string(name) + (writable ? " is not a writable array" : " is not an array"));

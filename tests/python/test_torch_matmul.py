@@ -54,6 +54,8 @@ def test_a_negated_view_keeps_its_sign():
     column = torch.randn(5, 1, dtype=torch.complex64).conj().imag
     assert column.is_neg()
     assert_rounds(gd.matmul(column, torch.ones(1, 3)), column.resolve_neg().double().expand(5, 3))
+    with pytest.raises(ValueError, match="negated"):
+        gd.matmul(torch.ones(3, 5).numpy(), column)
 
 
 def test_refuses_to_drop_a_gradient():

@@ -45,6 +45,8 @@ class _NumPy(Library):
 
     def as_array(self, value: Any) -> Array:
         is_foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
+        if is_foreign and hasattr(value, "is_neg") and value.is_neg():
+            raise ValueError("a lazily negated tensor cannot be read as an array: call its resolve_neg()")
         return np.from_dlpack(value) if is_foreign else np.asarray(value)
 
     def copy(self, array: Array, dtype: DType) -> Array:
