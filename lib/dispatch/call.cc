@@ -46,9 +46,9 @@ Call::Call(const Request& request, const Geometry& geometry, std::shared_ptr<con
       integer_c_(request.c.type == GD_I32),
       stream_(stream),
       epilogue_(request.options),
-      a_{geometry.a, element_bytes(request.a)},
-      b_{geometry.b, element_bytes(request.b)},
-      c_{geometry.c, element_bytes(request.c)},
+      a_{geometry.a, element_bytes(request.a) - 1},
+      b_{geometry.b, element_bytes(request.b) - 1},
+      c_{geometry.c, element_bytes(request.c) - 1},
       engine_(std::move(engine)) {
   for (Operand* input : {&a_, &b_}) {
     input->reach = input->footprint.span() - 1;
@@ -56,11 +56,11 @@ Call::Call(const Request& request, const Geometry& geometry, std::shared_ptr<con
   }
   const auto vector = [&](uint32_t which, int64_t length, uintptr_t bytes) {
     const bool used = (epilogue_.vectors & which) != 0 && !geometry.c.empty();
-    return used ? Operand{Footprint(length * bytes, {}, {}), bytes} : Operand();
+    return used ? Operand{Footprint(length * bytes, {}, {}), bytes - 1} : Operand();
   };
   const gd_matrix& c = request.c;
   bias_ =
-      vector(Epilogue::kBias, epilogue_.bias_axis == GD_BIAS_PER_ROW ? c.rows : c.columns, c_.element_bytes);
+      vector(Epilogue::kBias, epilogue_.bias_axis == GD_BIAS_PER_ROW ? c.rows : c.columns, element_bytes(c));
   row_scale_ = vector(Epilogue::kRowScale, c.rows, sizeof(float));
   column_scale_ = vector(Epilogue::kColumnScale, c.columns, sizeof(float));
 }

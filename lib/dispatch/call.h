@@ -46,20 +46,21 @@ class Call {
                           (plain_ || meter_.count_inline());
     if (!ordinary) [[unlikely]]
       return check_and_run(operands_of(alpha, a, b, beta, c, options), options.events);
-    if (swapped_) std::swap(a, b);
+    if (swapped_) [[unlikely]]
+      std::swap(a, b);
     return product_->run(operands_of(alpha, a, b, beta, c, options));
   }
 
  private:
   struct Operand {
     Footprint footprint;
-    uintptr_t element_bytes = 1;
+    uintptr_t alignment_mask = 0;  // an element's size, less one
     // It may meet C only if it begins up to `reach` bytes before it, or at one of the next `near` places.
     uintptr_t reach = 0, near = 0;
 
     bool is_clear(uintptr_t offset_from_c) const { return offset_from_c + reach >= near; }
     bool holds(const void* data) const {
-      return data != nullptr && (reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) == 0;
+      return data != nullptr && (reinterpret_cast<uintptr_t>(data) & alignment_mask) == 0;
     }
   };
 

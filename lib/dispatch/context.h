@@ -36,7 +36,7 @@ class Context {
                     const gd_options& options) {
     PlanCache* cache = caches_.recent();
     const Call* call = nullptr;
-    if (cache != nullptr && !database_was_busy_.load(std::memory_order_relaxed)) {
+    if (cache != nullptr && !database_was_busy_.load(std::memory_order_relaxed)) [[likely]] {
       call = cache->find({a, b, c, options, beta != 0}, epoch_.load(std::memory_order_relaxed));
     }
     if (call == nullptr) [[unlikely]]

@@ -34,7 +34,8 @@ class PlanCache {
 
   // `epoch` counts the context's reloads. Calls that were prepared in an earlier one are not found.
   const Call* find(const Request& request, uint64_t epoch) {
-    if (epoch != epoch_ || last_ == nullptr) return nullptr;
+    if (epoch != epoch_ || last_ == nullptr) [[unlikely]]
+      return nullptr;
     if (last_->matches(request)) [[likely]]
       return &last_->call;
     // Without this, GCC reads all that the search needs before the test above, and runs out of registers.
@@ -56,13 +57,15 @@ class PlanCache {
     Call call;
 
     static bool same_form(const gd_matrix& x, const gd_matrix& y) {
-      return ((x.rows ^ y.rows) | (x.columns ^ y.columns) | static_cast<uint32_t>(x.type ^ y.type) |
-              (x.row_stride ^ y.row_stride) | (x.column_stride ^ y.column_stride) | (x.batch ^ y.batch) |
-              (x.batch_stride ^ y.batch_stride) | static_cast<int64_t>(x.packing ^ y.packing)) == 0;
+      // GCC takes equality for unlikely, and would make a hit jump about.
+      const auto same = [](auto left, auto right) { return __builtin_expect(left == right, 1); };
+      return same(x.rows, y.rows) && same(x.columns, y.columns) && same(x.type, y.type) &&
+             same(x.row_stride, y.row_stride) && same(x.column_stride, y.column_stride) &&
+             same(x.batch, y.batch) && same(x.batch_stride, y.batch_stride) && same(x.packing, y.packing);
     }
     bool matches(const Request& request) const {
       return same_form(a, request.a) && same_form(b, request.b) && same_form(c, request.c) &&
-             reads_c == request.reads_c && call.epilogue() == Epilogue(request.options);
+             __builtin_expect(reads_c == request.reads_c && call.epilogue() == Epilogue(request.options), 1);
     }
   };
 
@@ -90,7 +93,7 @@ class PlanCaches {
   PlanCaches();
 
   // The calling thread's cache, if it was the last that the thread used.
-  PlanCache* recent() const { return recent_.owner == id_ ? recent_.cache : nullptr; }
+  PlanCache* recent() const { return __builtin_expect(recent_.owner == id_, 1) ? recent_.cache : nullptr; }
 
   // The calling thread's cache. Null once the thread has begun to end.
   PlanCache* borrow();

@@ -9,6 +9,15 @@
 namespace gd::cpu {
 namespace {
 
+// Asking for a line takes a cycle or two even if it is near. That is small beside this much arithmetic for
+// each line; beside the second amount it pays only for far operands.
+constexpr double kCyclesThatHideLookahead = 7, kCyclesThatHideFarLookahead = 2;
+// Up to this many rows, each cache line of B is used up faster than L3 can supply the next.
+constexpr int64_t kFewestRows = 4;
+// A side of C that a tile or two cover.
+constexpr int64_t kShortSide = 64;
+constexpr int64_t kMostRowTiles = 256, kMostColumns = 4096, kMostPrefetch = 1 << 20;
+
 class BlockRules {
  public:
   BlockRules(const Machine& machine, const KernelSet& set, const Product& p, Schedule& s)
@@ -21,35 +30,53 @@ class BlockRules {
         a_size_(set.a.element_bytes),
         b_size_(set.b.element_bytes),
         room_(machine.l2 / 2),
-        looks_ahead_(worth_looking_ahead(set)) {}
+        cycles_per_line_(0.5 * m_ * n_ * k_ * set.multiplies / (set.lanes * set.depth) /
+                         (p.bytes(m_, n_, k_) / kCacheLine)),
+        looks_ahead_(outgrows_l2() && cycles_per_line_ >= (is_far() ? kCyclesThatHideFarLookahead
+                                                                    : kCyclesThatHideLookahead)) {}
 
   void apply() {
-    s_.lookahead = looks_ahead_;
     if (s_.kind == Kind::kDot) {
-      for_dot_products();
+      const bool few_rows = m_ > kFewestRows && m_ <= std::min(n_, kFewRows);
+      few_rows&& p_.b.k_contiguous() && b_bytes() > machine_.l2 ? for_streamed_dot_products()
+                                                                : for_dot_products();
     } else if (s_.kind == Kind::kNative && k_ * p_.b.k_stride > room_ && p_.b.k_stride > 512) {
       for_long_rows_of_b();
+    } else if (s_.kind != Kind::kReshaped && !p_.packed && p_.a.k_contiguous() && n_ <= 2 * s_.nr &&
+               m_ > kShortSide && m_ * k_ * a_size_ > room_) {
+      for_long_rows_of_a();
     } else {
       for_panels_of_b();
     }
-    s_.mc = std::min({s_.mc, round_up(m_, s_.mr), 256 * s_.mr});
-    s_.nc = std::min<int64_t>(s_.nc, 4096);
+    s_.mc = std::min({s_.mc, round_up(m_, s_.mr), kMostRowTiles * s_.mr});
+    s_.nc = std::min(s_.nc, kMostColumns);
+    s_.prefetch = std::min(s_.prefetch, kMostPrefetch);
   }
 
  private:
+  bool outgrows_l2() const {
+    return p_.bytes(m_, n_, k_) * ceil_div(p_.batch, s_.split_batch) > machine_.l2 * 0.75;
+  }
   // Whether the operands are unlikely to be in L3, which other cores share.
   bool is_far() const { return p_.bytes(p_.m, p_.n, p_.k) * p_.batch > machine_.l3 / 2.0; }
   int64_t b_bytes() const { return k_ * n_ * b_size_; }
   int64_t columns_within(int64_t bytes) const { return std::clamp(bytes / (s_.kc * b_size_), s_.nr, n_); }
   int64_t rows_within(int64_t bytes) const { return std::max(bytes / (s_.kc * a_size_), s_.mr); }
 
-  // Asking for a line takes a cycle or two even if it is near. That is small beside enough arithmetic, and
-  // else pays only for far operands.
-  bool worth_looking_ahead(const KernelSet& set) const {
-    const double bytes = p_.bytes(m_, n_, k_);
-    if (bytes * ceil_div(p_.batch, s_.split_batch) <= machine_.l2 * 0.75) return false;
-    const double cycles = 0.5 * m_ * n_ * k_ * set.multiplies / (set.lanes * set.depth);
-    return cycles / (bytes / kCacheLine) >= (is_far() ? 2 : 7);
+  // Short rows end before the hardware's prefetcher is up to speed, so a tile asks for the next one's.
+  void prefetch_next_dot_tile() {
+    s_.nr = std::min<int64_t>(s_.nr, 4);
+    s_.prefetch = s_.nr * p_.b.line_stride;
+  }
+
+  // While requests for B wait for memory they hold up every miss of L1, so A must stay there with room to
+  // spare.
+  void for_streamed_dot_products() {
+    s_.order = 1;
+    s_.mc = round_up(m_, s_.mr);
+    s_.nc = 384;
+    s_.kc = std::min(k_, machine_.l1 / 2 / (m_ * a_size_));
+    prefetch_next_dot_tile();
   }
 
   // The smaller side stays in cache, and the larger is read once.
@@ -63,8 +90,8 @@ class BlockRules {
     s_.kc =
         depth_for_all >= least_depth ? depth_for_all : std::min(depth_for_tile, room_ / 2 / (few * a_size_));
     s_.kc = std::min(k_, std::max(s_.kc, least_depth));
-    s_.lookahead = looks_ahead_ && (few > 8 || s_.order == 0 || n_ <= 64);
-    if (s_.lookahead != 0 && std::max(m_, n_) <= 128) s_.kc = std::min(s_.kc, least_depth);
+    s_.lookahead = looks_ahead_ && (few > kFewRows / 2 || s_.order == 0 || n_ <= kShortSide);
+    if (s_.lookahead != 0 && std::max(m_, n_) <= 2 * kShortSide) s_.kc = std::min(s_.kc, least_depth);
     const bool b_streams = s_.order == 1 && p_.b.k_contiguous();
     s_.nc = b_streams ? std::min<int64_t>(n_, s_.lookahead != 0 ? 64 : 256) : columns_within(room_);
     s_.mc = s_.order == 1 ? rows_within(room_) : (s_.lookahead != 0 ? 4 : 16) * s_.mr;
@@ -76,10 +103,16 @@ class BlockRules {
       long_side = std::min(long_side, streams);
       if (b_streams) s_.order = 2, s_.nc = n_;
     } else if (b_streams && m_ > 2 && (s_.nr <= 4 || is_far()) && b_bytes() > machine_.l2) {
-      s_.nr = std::min<int64_t>(s_.nr, 4);
-      // Short rows end before the hardware's prefetcher is up to speed, so ask for the next tile's.
-      s_.prefetch = std::min<int64_t>(s_.nr * p_.b.line_stride, 1 << 20);
+      prefetch_next_dot_tile();
     }
+  }
+
+  // Whether a tile takes so much of each of B's rows that it can go far down its columns.
+  bool tile_is_wide(bool shares_sets) const {
+    const int64_t tile_bytes = s_.nr * b_size_;
+    const bool exceeds_l3 = 1.0 * p_.k * p_.n * b_size_ > machine_.l3;
+    if (m_ == 1) return tile_bytes >= 512 ? !(shares_sets && exceeds_l3) : !(shares_sets || is_far());
+    return tile_bytes >= (exceeds_l3 && p_.b.k_stride % kCacheLine == 0 ? 256 : 512);
   }
 
   // B is read where it lies, and its rows are so long that few of them fit the caches and the TLB at once.
@@ -88,40 +121,61 @@ class BlockRules {
     s_.mc = std::min(m_, 32 * s_.mr);
     s_.nc = std::clamp(room_ / (s_.mc * a_size_), s_.nr, n_);
     s_.lookahead = looks_ahead_ && m_ > kFewRows;
-    const auto steps_ahead = [&](int64_t steps) { return std::min<int64_t>(steps * p_.b.k_stride, 1 << 20); };
-    const bool shares_sets = p_.b.k_stride % 4096 == 0;
+    const bool shares_sets = p_.b.k_stride % kL1Way == 0;
     const bool in_l2 = b_bytes() <= 2 * machine_.l2;  // much of it, at least
-    const bool exceeds_l3 = 1.0 * p_.k * p_.n * b_size_ > machine_.l3;
     const bool long_rows = n_ * b_size_ >= kLongRow;
-    const int64_t tile_bytes = s_.nr * b_size_;
-    const bool wide_enough = m_ > 1              ? tile_bytes >= (exceeds_l3 ? 256 : 512)
-                             : tile_bytes >= 512 ? !(shares_sets && exceeds_l3)
-                                                 : !(shares_sets || is_far());
+    const bool one_band = m_ > 1 && m_ <= kFewestRows && k_ <= 32 && !in_l2;
+    const bool short_rows = m_ <= kFewestRows && !long_rows && (m_ == 1 || !is_far());
     if (s_.lookahead != 0) {
       s_.kc = std::min(k_, 1024 / b_size_);
       s_.nc = columns_within(room_ / 2);
-    } else if (m_ <= s_.mr && (in_l2 || wide_enough || (m_ <= 4 && !long_rows && (m_ == 1 || !is_far())))) {
+    } else if (m_ <= s_.mr && !one_band && (in_l2 || short_rows || tile_is_wide(shares_sets))) {
       // B is read once, so it need not stay: each tile goes far down its columns. The hardware follows a
       // single row's loads well, unless they are few and share sets.
       s_.kc = 1024;
-      s_.prefetch = in_l2 || (m_ == 1 && (tile_bytes >= 512 || !shares_sets)) ? 0 : steps_ahead(6);
+      s_.prefetch = in_l2 || (m_ == 1 && (s_.nr * b_size_ >= 512 || !shares_sets)) ? 0 : 6 * p_.b.k_stride;
     } else if (m_ == 1) {
       // From here on, a band of rows is crossed from left to right, and the sums wait in L2 between bands.
       s_.kc = 16;  // few enough rows for the hardware to stream each
-    } else if (m_ <= 4 && long_rows) {
+    } else if (m_ <= kFewestRows && long_rows) {
       s_.kc = 32;
       s_.prefetch = 512;
     } else if (m_ <= kFewRows) {
-      s_.kc = shares_sets && m_ > 8 ? 128 : 64;
+      s_.kc = shares_sets && m_ > kFewRows / 2 ? 128 : 64;
       s_.prefetch = 256;
     } else {
       s_.kc = 256;
-      s_.prefetch = steps_ahead(8);
+      s_.prefetch = 8 * p_.b.k_stride;
     }
+  }
+
+  // B is narrow and stays in L2, while a tile's rows of A are each read once from end to end. The hardware
+  // follows such streams well, so looking ahead pays only where it costs next to nothing.
+  void for_long_rows_of_a() {
+    s_.kc = std::min(k_, room_ / (n_ * b_size_));
+    s_.nc = n_;
+    s_.order = n_ <= s_.nr;
+    s_.lookahead = looks_ahead_ && cycles_per_line_ >= kCyclesThatHideLookahead;
+    s_.mc = s_.lookahead != 0 ? std::max<int64_t>(rows_within(room_ / 4), 16)
+                              : std::max<int64_t>(rows_within(room_), 128);
+  }
+
+  // Few rows leave little time for fetching B, which comes soonest in long pieces of its own rows.
+  void for_shallow_panels() {
+    s_.order = 1;
+    s_.lookahead = 1;
+    s_.kc = std::min(k_, 256 / (m_ <= kFewRows ? std::max<int64_t>(b_size_, 2) : b_size_));
+    s_.nc = std::min<int64_t>(columns_within(room_ / 8), k_ > s_.kc ? 256 : n_);
+    s_.mc = rows_within(room_ / 2);
   }
 
   // A block of B fills half of L2. The deeper it is, the fewer times C is read and written.
   void for_panels_of_b() {
+    const bool interleaves_b = s_.kind != Kind::kNative && b_size_ < 4;
+    if (m_ <= 2 * kFewRows && n_ > kShortSide && !p_.packed && !p_.b.k_contiguous() &&
+        (looks_ahead_ || (interleaves_b && b_bytes() > machine_.l2))) {
+      return for_shallow_panels();
+    }
     const bool streams_weights = p_.packed && m_ <= 4 * kFewRows;
     s_.lookahead = looks_ahead_ && !(p_.packed && m_ <= kFewRows);
     s_.kc = (streams_weights ? 16384 : std::clamp<int64_t>(machine_.l2 / 256, 1024, 4096)) / a_size_;
@@ -129,23 +183,19 @@ class BlockRules {
     const bool shallow = s_.kind == Kind::kReshaped || n_ <= 4 * s_.nr || p_.a.k_stride % 1024 == 0;
     if (!p_.a.k_contiguous()) s_.kc = std::min(s_.kc, (shallow ? 1280 : 2560) / a_size_);
     // Where only K is long, both operands stream, and what several tiles read should wait in L1.
-    if (std::max(m_, n_) <= 64) {
+    if (std::max(m_, n_) <= kShortSide) {
       const int64_t a_step = m_ * a_size_, b_step = n_ * b_size_;
       const int64_t shared = (n_ > s_.nr ? a_step : 0) + (m_ > s_.mr ? b_step : 0) + 1;
       s_.kc = std::max<int64_t>(std::min(machine_.l1 / 2 / shared, room_ / 4 / (a_step + b_step)),
                                 1280 / a_size_);
     }
-    // Few rows leave little time for fetching B, which comes soonest in long pieces of its own rows.
-    const bool shallow_b =
-        s_.lookahead != 0 && m_ <= 2 * kFewRows && n_ > 64 && !p_.packed && !p_.b.k_contiguous();
-    if (shallow_b) s_.kc = 256 / b_size_;
     s_.kc = std::min(s_.kc, k_);
     // With few blocks of rows, most of the next block of B waits in L2 beside this one.
     const bool holds_two = s_.lookahead != 0 && m_ <= 256 && s_.kind != Kind::kReshaped;
-    s_.nc = columns_within(shallow_b ? room_ / 8 : holds_two ? room_ / 2 : room_);
-    s_.order = n_ <= s_.nr || streams_weights || shallow_b;
+    s_.nc = columns_within(holds_two ? room_ / 2 : room_);
+    s_.order = n_ <= s_.nr || streams_weights;
     s_.mc = s_.order == 1 ? rows_within(room_ / 2) : 8 * s_.mr;
-    if (s_.lookahead != 0 && p_.a.k_contiguous() && !streams_weights && !shallow_b) {
+    if (s_.lookahead != 0 && p_.a.k_contiguous() && !streams_weights) {
       // So do the next blocks of A and C.
       s_.mc = std::clamp(room_ / 4 / (s_.kc * a_size_ + s_.nc * size_of(p_.out_type)), s_.mr, s_.mc);
     }
@@ -158,6 +208,7 @@ class BlockRules {
   int64_t m_, n_, k_;  // one task's share
   int64_t a_size_, b_size_;
   int64_t room_;
+  double cycles_per_line_;  // of arithmetic, for each cache line of the operands
   bool looks_ahead_;
 };
 

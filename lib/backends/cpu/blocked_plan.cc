@@ -7,10 +7,14 @@
 
 #include "backends/cpu/lookahead.h"
 #include "backends/cpu/scratch.h"
+#include "core/arithmetic.h"
 #include "core/status.h"
 
 namespace gd::cpu {
 namespace {
+
+// A tile of more steps takes longer than its lines of C need to come from another core.
+constexpr int64_t kStepsThatHideWrites = 128;
 
 // A part of one item's C.
 struct Block {
@@ -19,6 +23,11 @@ struct Block {
 };
 
 Range step(int64_t begin, int64_t size, Range within) { return {begin, std::min(begin + size, within.end)}; }
+
+// Which of `count` things comes at this place, if the first half go forward and the rest backward.
+int64_t inward(int64_t place, int64_t count) {
+  return place < count / 2 ? place : count - 1 - (place - count / 2);
+}
 
 // What one task computes.
 struct Box {
@@ -146,6 +155,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     for (bool more = true; more;) {
       Pass next = pass;
       more = advance(next, box);
+      if (turns_back_) pass.item = box.items.begin + inward(pass.item - box.items.begin, box.items.size());
       compute(work, pass, more ? &next : nullptr);
       pass = next;
     }
@@ -184,7 +194,8 @@ class BlockedPlan final : public Plan, PlanBasis {
                 edge.tiling.strides.b_vector);
     }
 
-    for (int64_t row = pass.rows.begin; row < pass.rows.end; row += blocking.mc) {
+    for (int64_t place = pass.rows.begin; place < pass.rows.end; place += blocking.mc) {
+      const auto [row, course] = route(work.box, pass, place);
       Block block{pass.item, step(row, blocking.mc, pass.rows), pass.columns};
       const Matrix sums = into_c_             ? c_of(call, block)
                           : blocking.buffered ? buffer_of(work, row - pass.rows.begin)
@@ -199,7 +210,8 @@ class BlockedPlan final : public Plan, PlanBasis {
                         .depth = depth,
                         .alpha = into_c_ ? call.alpha : 1,
                         .beta = beta,
-                        .prefetch = row == pass.rows.begin ? schedule.prefetch : 0};
+                        .prefetch = row == pass.rows.begin ? schedule.prefetch : 0,
+                        .course = course};
       part.lookahead = ahead.spread_over(tiling_, part);
       tiling_.multiply(part);
       if (edge_columns > 0) {
@@ -210,6 +222,24 @@ class BlockedPlan final : public Plan, PlanBasis {
       }
       if (finishes) finish(call, work.scratch, block, sums, into_c_);
     }
+  }
+
+  // The pass's block of rows that comes at this place, and its course. A task's last pass ends by walking
+  // away from the next task's part of C.
+  std::pair<int64_t, Course> route(const Box& box, const Pass& pass, int64_t row) const {
+    if (!turns_back_) return {row, Course::kForward};
+    if (blocking.n.parts > 1) {
+      if (pass.columns.end < box.columns.end) return {row, Course::kForward};
+      return {row, pass.columns.begin > box.columns.begin ? Course::kBackward : Course::kColumnsInward};
+    }
+    const int64_t items = box.items.size();
+    if (items > 1 && pass.item < box.items.begin + items / 2) return {row, Course::kForward};
+    if (pass.rows.size() <= blocking.mc) return {row, items > 1 ? Course::kBackward : Course::kRowsInward};
+    const int64_t blocks = ceil_div(pass.rows.size(), blocking.mc),
+                  place = (row - pass.rows.begin) / blocking.mc;
+    if (items == 1 && place < blocks / 2) return {row, Course::kForward};
+    const int64_t block = items > 1 ? blocks - 1 - place : inward(place, blocks);
+    return {pass.rows.begin + block * blocking.mc, Course::kBackward};
   }
 
   // What to fetch while these rows are computed: the next block's A and C, and a share of the next pass's B.
@@ -327,6 +357,9 @@ class BlockedPlan final : public Plan, PlanBasis {
   const KernelSet& set_;
   const SumRoutines& routines_;
   const bool into_c_ = !blocking.buffered && blocking.k.parts == 1;  // the kernels write C itself
+  const bool turns_back_ = into_c_ && blocking.tasks() > 1 &&
+                           set_.form == Form::kOuter&& schedule.prefetch == 0 && schedule.lookahead == 0 &&
+                           product.k <= kStepsThatHideWrites* set_.depth;
   Tiling tiling_;
 };
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/blocking.h"
 
+#include <numeric>
+
 #include "backends/cpu/resident_plan.h"
 #include "backends/cpu/shuffle_plan.h"
 #include "core/arithmetic.h"
@@ -18,7 +20,7 @@ constexpr int64_t kPrefetchReach = 4096;
 bool a_in_place(const KernelSet& set, const Product& p) {
   if (!set.a.in_place || set.a.type != p.a.type) return false;
   if (set.form == Form::kDot) return p.a.k_contiguous();
-  return set.depth == 1 || (p.a.k_contiguous() && p.k % set.depth == 0);
+  return set.depth == 1 || (p.a.k_contiguous() && (set.fold > 1 || p.k % set.depth == 0));
 }
 
 bool b_in_place(const KernelSet& set, const Product& p) {
@@ -34,7 +36,7 @@ int64_t even_block(int64_t total, int64_t most, int64_t unit) {
 
 const KernelSet* find_set(const Machine& machine, const Product& product, const Schedule& s) {
   for (const KernelSet* set : machine.sets) {
-    if (!serves(*set, s.kind, product)) continue;
+    if ((s.fold != 0 && s.fold != set->fold) || !serves(*set, s.kind, product)) continue;
     const int64_t vectors = s.nr / set->lanes;
     if (s.nr % set->lanes == 0 && vectors <= kMaxVectors && set->tiles[s.mr - 1][vectors - 1] != nullptr) {
       return set;
@@ -88,6 +90,21 @@ void derive_edge(const Machine& machine, const Product& p, Blocking& b) {
   read_b_packed(b.edge.tiling.strides, dot, padded_stride(b.kc * size_of(type)));
 }
 
+// Dot reads one side over and over, and waits for it unless it stays in L1. A copy has rows that neither
+// straddle cache lines nor crowd the same sets, as those a whole number of pages apart do.
+void copy_near_side(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
+  const bool is_a = s.order != 0;
+  const Factor& near = is_a ? p.a : p.b;
+  const int64_t lines = is_a ? b.mc : b.nc, row_bytes = b.kc * size_of(near.type);
+  const Split &own = is_a ? b.m : b.n, &far = is_a ? b.n : b.m;
+  const bool copied_once = own.share <= lines && b.k.share <= b.kc;
+  const int64_t uses = copied_once ? far.share : is_a ? b.nc : b.mc;
+  const bool awkward = near.line_stride % kCacheLine != 0 || row_bytes < std::gcd(near.line_stride, kL1Way);
+  if (awkward && own.share > 1 && uses >= kUsesThatRepayCopy && lines * row_bytes <= machine.l2 / 2) {
+    (is_a ? b.pack_a : b.pack_b) = packer_for(is_a ? b.set->a : b.set->b, near);
+  }
+}
+
 const char* derive_blocked(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
   const KernelSet& set = *b.set;
   if (s.order == 2 && s.kind != Kind::kDot) return "only Dot has order 2";
@@ -95,7 +112,9 @@ const char* derive_blocked(const Machine& machine, const Product& p, const Sched
   const bool reshapes_b = s.kind == Kind::kReshaped || s.kind == Kind::kReshapedOnlyRhs;
   if (!p.packed && (reshapes_b || !b_in_place(set, p))) b.pack_b = packer_for(set.b, p.b);
 
-  b.m = {p.m, s.split_m, p.m >= 16 * s.split_m * s.mr ? s.mr : 1};
+  // Rows that become columns of C are split and transposed in whole vectors.
+  const int64_t square = p.c_transposed && p.m >= 32 * s.split_m ? 16 : 1;
+  b.m = {p.m, s.split_m, p.m >= 16 * s.split_m * s.mr && square == 1 ? s.mr : square};
   // Where columns are few, whole vectors balance the tasks better than whole tiles do.
   const int64_t line = std::max<int64_t>(set.lanes, std::min<int64_t>(s.nr, 16));
   if (s.edge != 0) b.edge.columns = edge_columns(set, p, s);
@@ -104,6 +123,7 @@ const char* derive_blocked(const Machine& machine, const Product& p, const Sched
   b.mc = even_block(b.m.share, s.mc, s.mr);
   b.nc = even_block(b.n.share, s.nc, s.nr);
   b.kc = even_block(b.k.share, s.kc, s.kc >= 64 ? std::max(set.depth, 16) : set.depth);
+  if (s.kind == Kind::kDot) copy_near_side(machine, p, s, b);
 
   const int64_t sum_bytes = size_of(set.sum_type), limit = kMaxScratchInL2s * machine.l2;
   if (b.k.parts > 1) {
@@ -178,7 +198,7 @@ const char* derive_blocking(const Machine& machine, const Product& p, const Sche
   if (s.kind == Kind::kResident) return derive_resident(machine, p, s, b);
 
   b.set = find_set(machine, p, s);
-  if (b.set == nullptr) return "no kernel has this mr and nr for these types and layouts";
+  if (b.set == nullptr) return "no kernel has this mr, nr and fold for these types and layouts";
   if (machine.routines(b.set->sum_type).finish[static_cast<int>(p.out_type)] == nullptr) {
     return "these inputs cannot give this type of output";
   }

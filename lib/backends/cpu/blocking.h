@@ -12,11 +12,6 @@
 
 namespace gd::cpu {
 
-struct Range {
-  int64_t begin, end;
-  int64_t size() const { return end - begin; }
-};
-
 // One dimension, cut into a share for each task.
 struct Split {
   int64_t total = 0, share = 0, parts = 1;
@@ -55,12 +50,14 @@ struct Blocking {
   int64_t tasks() const { return m.parts * n.parts * k.parts * batch.parts; }
 };
 
-// Up to this many rows, fetching B takes about as long as multiplying by it.
-inline constexpr int64_t kFewRows = 16;
 // In bytes: enough for the hardware's prefetcher to get up to speed.
 inline constexpr int64_t kLongRow = 4096;
 // A dot product of this many steps pays for adding its lanes up.
 inline constexpr int64_t kLeastDotSteps = 32;
+// Addresses this far apart fall in the same set of L1.
+inline constexpr int64_t kL1Way = 4096;
+// Dot copies a side whose rows lie awkwardly if it reads them this many times.
+inline constexpr int64_t kUsesThatRepayCopy = 32;
 // Tiny packs on the stack.
 inline constexpr int64_t kTinyScratchBytes = 16 << 10;
 

@@ -17,6 +17,7 @@ constexpr double kInstructionsPerCycle = 4.5;
 constexpr double kLoad = 0.5;
 constexpr double kSplitLoad = 0.3;  // more, for a vector that straddles two cache lines
 constexpr double kBroadcastStall = 0.09;
+constexpr double kFoldedStall = 0.03;  // more, for each further word that a broadcast fetches
 constexpr double kVectorStall = 0.22;
 constexpr double kDotNearStall = 0.07;  // for each vector of the side that waits in L1
 constexpr double kDotFarStall = 0.35;   // and of the side that does not
@@ -26,6 +27,7 @@ constexpr double kDotSplitStall = 0.15;
 constexpr double kKernelCall = 12;
 constexpr double kTile = 10;
 constexpr double kTileSum = 0.4;
+constexpr double kFoldedSum = 1.2;  // more, for each addition of two vectors that their lanes take
 constexpr double kDotTile = 13;
 constexpr double kDotTileSum = 0.7;
 constexpr double kDotTail = 8;
@@ -60,6 +62,7 @@ constexpr double kResidentTerm = 0.6;
 constexpr double kFork = 2400;  // to hand out tasks and see them end
 constexpr double kOffer = 150;  // more for each further thread
 constexpr double kPartialByte = 0.17;
+constexpr double kRepeatedByte = 0.03;
 // For each row of C whose columns are split: cores trade the line that they share, or those that they fetch
 // past their own part.
 constexpr double kSharedLine = 120;
@@ -95,7 +98,9 @@ double one_tile_cycles(const KernelSet& set, const Loads& is, int64_t height, do
                                    (multiplies + 1.5 * loads + widening + 3) / kInstructionsPerCycle});
   const double steps = ceil_div(depth, set.depth);
   if (set.form == Form::kOuter) {
-    return steps * (busiest + rows * kBroadcastStall + vectors * kVectorStall) + kTile + sums * kTileSum;
+    const double stalls = rows * (kBroadcastStall + (set.fold - 1) * kFoldedStall) + vectors * kVectorStall;
+    const double additions = sums * (set.fold - 1) / set.fold;
+    return steps * (busiest + stalls) + kTile + sums * kTileSum + additions * kFoldedSum;
   }
   const double stalls = (is.a_is_far ? rows * kDotFarStall + vectors * kDotNearStall
                                      : rows * kDotNearStall + vectors * kDotFarStall) +
@@ -108,7 +113,7 @@ double in_place_penalty(const Product& p, int64_t nr) {
   if (p.b.k_stride <= 256 || p.k * p.b.k_stride <= 2 * kSmallestL1) return 1;
   const int64_t bytes = nr * p.b.line_stride;
   // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
-  if (bytes <= 128 && p.b.k_stride % 4096 == 0) return kBSharingSets;
+  if (bytes <= 128 && p.b.k_stride % kL1Way == 0) return kBSharingSets;
   // Tiles that share a cache line each fetch it.
   return bytes % kCacheLine != 0 ? kBSharingLines : kStridedB;
 }
@@ -149,9 +154,10 @@ double overhead_cycles(const Machine& machine, const Product& p, const Blocking&
   }
   if (b.buffered || p.has_epilogue) cycles += m * n_blocks * (8 + b.nc / 8.0);
   if (p.c_transposed) cycles += b.n.share * m_blocks * (12 + b.mc / 4.0);
-  if (b.n.parts > 1 && b.k.parts == 1 && !p.c_transposed) {
+  if ((p.c_transposed ? b.m : b.n).parts > 1 && b.k.parts == 1) {
     const bool misses = p.bytes(m, b.n.share, b.k.share) > machine.l2 * 0.75;
-    cycles += m * ((p.c_row % kCacheLine != 0 ? kSharedLine : 0) + (misses ? 2 : 1) * kOverrun);
+    const double rows_of_c = p.c_transposed ? b.n.share : m;
+    cycles += rows_of_c * ((p.c_row % kCacheLine != 0 ? kSharedLine : 0) + (misses ? 2 : 1) * kOverrun);
   }
   return cycles;
 }
@@ -233,8 +239,12 @@ double tile_cycles(const KernelSet& set, const Product& p, const Schedule& s, in
   const bool reads_b_in_place = (s.kind == Kind::kNative || s.kind == Kind::kTiny) && p.b.lines_contiguous();
   Loads loads;
   if (set.form == Form::kDot) {
-    loads.a_split = p.a.k_contiguous() && p.m > 1 && straddles(p.a, p.a.line_stride, set.depth);
-    loads.b_split = p.b.k_contiguous() && p.n > 1 && straddles(p.b, p.b.line_stride, set.depth);
+    const bool copies =
+        std::max(rows, columns) >= 2 * kUsesThatRepayCopy;  // the smaller side, if it straddles
+    loads.a_split = !(copies && rows <= columns) && p.a.k_contiguous() && p.m > 1 &&
+                    straddles(p.a, p.a.line_stride, set.depth);
+    loads.b_split = !(copies && rows > columns) && p.b.k_contiguous() && p.n > 1 &&
+                    straddles(p.b, p.b.line_stride, set.depth);
     // The smaller side waits in L1 if a block of it fits there, and else a tile of the larger does.
     const bool fits = std::min(rows, columns) * std::min<int64_t>(depth, kLeastDotSteps * set.depth) *
                           set.a.element_bytes <=
@@ -280,6 +290,12 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   }
   double cycles = ceil_div(tasks, threads) * task;
   if (busy > 1) cycles += kFork + kOffer * (busy - 2);
+  // A large operand may well be in memory, whose bandwidth the tasks share, so they should not each read it.
+  const auto repeated = [&](const Factor& f, int64_t lines, int64_t readers) {
+    const double bytes = 1.0 * lines * p.k * p.batch * size_of(f.type);
+    return bytes > machine.l2 ? bytes * (readers - 1) / busy : 0;
+  };
+  cycles += kRepeatedByte * (repeated(p.a, p.m, b.n.parts) + repeated(p.b, p.n, b.m.parts));
   // The caller fetches partial sums from the other cores' caches.
   return cycles + kPartialByte * b.partial_stride * p.m * p.batch * b.k.parts;
 }

@@ -12,6 +12,7 @@ namespace gd::cpu {
 
 inline constexpr int kMaxRows = 16;     // of a tile
 inline constexpr int kMaxVectors = 16;  // across a tile
+inline constexpr int kMaxFold = 4;
 inline constexpr int kMaxShuffleK = 8;
 inline constexpr int kMaxResidentK = 16;
 inline constexpr int kMaxVectorBytes = 64;
@@ -77,6 +78,7 @@ struct KernelSet {
   DType sum_type;
   int lanes;       // columns of C for each vector of B
   int depth;       // elements of K for each step
+  int fold;        // lanes that share a column, each taking its own part of a step
   int multiplies;  // arithmetic instructions for each vector of sums and step
   int row_header;  // bytes that the packer writes before each row of A
   // It widens B as it loads it. That repeats for every tile, so a B that is packed anyway is widened there.
@@ -112,6 +114,11 @@ struct Shuffle {
 using ShuffleKernel = void (*)(const Shuffle& shuffle, int64_t count, const char* a, const char* b, char* c,
                                double alpha, double beta);
 
+struct ShuffleKernels {
+  ShuffleKernel many;
+  ShuffleKernel single;  // for a count of 1, and a B that fits one vector
+};
+
 // Products with a K of a few registers.
 struct Resident {
   int64_t columns;
@@ -136,7 +143,7 @@ struct ResidentKernels {
 struct SumRoutines {
   Finisher finish[kTypeCount];  // by C's type
   Packer transpose;
-  ShuffleKernel shuffle[kMaxShuffleK];  // by K - 1
+  ShuffleKernels shuffle[kMaxShuffleK];  // by K - 1
   ResidentKernels resident[kMaxResidentK];
 };
 

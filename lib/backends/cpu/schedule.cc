@@ -31,6 +31,7 @@ constexpr Field kFields[] = {
     {"prefetch", &Schedule::prefetch, 0, kMaxBlock},
     {"lookahead", &Schedule::lookahead, 0, 1},
     {"edge", &Schedule::edge, 0, 1},
+    {"fold", &Schedule::fold, 0, kMaxFold},
 };
 
 }  // namespace

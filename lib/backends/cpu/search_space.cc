@@ -1,6 +1,7 @@
 #include "backends/cpu/search_space.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <numeric>
@@ -17,10 +18,20 @@ constexpr double kLeastTaskCycles = 2000;
 // No way of splitting the work makes up for being this many times slower.
 constexpr double kHopeless = 1.6;
 
-// Swapping pays by putting a small N on the side that kernels handle well when it is small. It is also the
-// only way to an unsigned B, which is what a column-major call with an unsigned A becomes.
-bool worth_swapping(const Product& p) {
-  return !p.packed && ((p.n <= 32 && p.n < p.m) || p.b.type == DType::kU8);
+// Up to this many vectors of columns, the idle lanes or the loads that folding saves can matter.
+constexpr int64_t kFoldedVectors = 3;
+constexpr int64_t kSmallN = 32;
+// With more rows than this, transposing B is a small part of the work.
+constexpr int64_t kRowsThatRepayTransposing = 256;
+
+// Swapping pays by putting a small N on the side that kernels handle well when it is small, or by packing a
+// small A where a large B would have to be transposed. It is also the only way to an unsigned B, which is
+// what a column-major call with an unsigned A becomes.
+bool worth_swapping(const Product& p, Kind kind) {
+  if (p.packed || !is_blocked(kind)) return false;
+  const bool spares_b = (kind == Kind::kReshapedOnlyRhs || kind == Kind::kReshaped) && p.b.k_contiguous() &&
+                        p.m > 2 && p.m <= kRowsThatRepayTransposing && 2 * p.m <= p.n && p.k >= p.m;
+  return (p.n <= kSmallN && p.n < p.m) || spares_b || p.b.type == DType::kU8;
 }
 
 class Ranking {
@@ -112,12 +123,15 @@ class Ranking {
     const KernelSet* best_set = nullptr;
     Schedule best;
     double best_cycles = std::numeric_limits<double>::infinity();
-    int last_lanes = 0;
+    int64_t widest = 0;
+    std::array<bool, kMaxVectors + 1> seen[kMaxFold + 1] = {};  // by fold and lanes
     for (const KernelSet* set : machine_.sets) {
-      // Of sets equally wide, only the first can be named by a config.
-      if (set->lanes == last_lanes || !serves(*set, s.kind, p)) continue;
-      if (last_lanes != 0 && n > set->lanes) break;
-      last_lanes = set->lanes;
+      // Of sets that are alike in these, only the first can be named by a config.
+      if (seen[set->fold][set->lanes] || !serves(*set, s.kind, p)) continue;
+      seen[set->fold][set->lanes] = true;
+      widest = std::max<int64_t>(widest, set->lanes);
+      if (set->lanes < widest && n > (set->fold > 1 ? kFoldedVectors * widest : set->lanes)) continue;
+      s.fold = set->fold;
       for (int vectors = 1; vectors <= kMaxVectors && (vectors / 2) * set->lanes < n; ++vectors) {
         int64_t rows = kMaxRows;
         while (rows > 0 && set->tiles[rows - 1][vectors - 1] == nullptr) --rows;
@@ -174,7 +188,7 @@ std::vector<int64_t> tile_widths(const Machine& machine, Kind kind, const Produc
 
 std::vector<int64_t> values_of(const Field& field, const Machine& machine, int threads, Kind kind,
                                const Product& p) {
-  const bool may_swap = worth_swapping(p);
+  const bool may_swap = worth_swapping(p, kind);
   const int64_t longer = std::max(p.m, p.n), rows = may_swap ? longer : p.m,
                 columns = may_swap ? longer : p.n;
   const auto splits = [&](int64_t size) { return ladder(1, threads == 1 ? 1 : size, 4 * threads); };
@@ -195,6 +209,10 @@ std::vector<int64_t> values_of(const Field& field, const Machine& machine, int t
   if (member == &Schedule::prefetch) return {0, 256, 1024, 4096, 16384, 65536};
   if (member == &Schedule::order && kind == Kind::kDot) return {0, 1, 2};
   if (member == &Schedule::edge && kind == Kind::kDot) return {0};
+  if (member == &Schedule::fold) {
+    return kind == Kind::kNative || kind == Kind::kDot ? std::vector<int64_t>{1}
+                                                       : std::vector<int64_t>{1, 2, 4};
+  }
   if (member == &Schedule::swap && !may_swap) return {0};
   return {0, 1};
 }
@@ -206,9 +224,7 @@ std::vector<Candidate> rank_schedules(const Machine& machine, int threads, const
   Ranking ranking(machine, threads, wide);
   for (const Kind kind : kKinds) {
     ranking.add(kind, product);
-    if (is_blocked(kind) && worth_swapping(product)) {
-      ranking.add(kind, swap_factors(product));
-    }
+    if (worth_swapping(product, kind)) ranking.add(kind, swap_factors(product));
   }
   return std::move(ranking).sorted();
 }

@@ -29,14 +29,14 @@ class ShufflePlan final : public Plan, PlanBasis {
       : PlanBasis(basis),
         unit_(unit_of(product)),
         units_(unit_.count == product.batch ? blocking.batch : blocking.m),
-        kernel_(machine->routines(product.out_type).shuffle[product.k - 1]),
+        kernels_(machine->routines(product.out_type).shuffle[product.k - 1]),
         whole_(arrange(blocking.mr)),
         rest_(arrange(unit_.count % blocking.mr)),
-        one_vector_(unit_.count == blocking.mr) {}
+        one_vector_(unit_.count == blocking.mr && whole_.b_lanes <= machine->lanes(product.out_type)) {}
 
   absl::Status run(const Operands& operands) const override {
-    if (one_vector_) {
-      run_vectors(operands, whole_, 0, 1);
+    if (one_vector_) [[likely]] {
+      run_vectors(kernels_.single, operands, whole_, 0, 1);
     } else {
       run_tasks(operands);
     }
@@ -68,24 +68,25 @@ class ShufflePlan final : public Plan, PlanBasis {
     return s;
   }
 
-  void run_vectors(const Operands& operands, const Shuffle& s, int64_t first, int64_t count) const {
-    kernel_(s, count, static_cast<const char*>(operands.a) + first * s.a_next,
-            static_cast<const char*>(operands.b) + first * s.b_next,
-            static_cast<char*>(operands.c) + first * s.c_next, operands.alpha, operands.beta);
+  static void run_vectors(ShuffleKernel kernel, const Operands& operands, const Shuffle& s, int64_t first,
+                          int64_t count) {
+    kernel(s, count, static_cast<const char*>(operands.a) + first * s.a_next,
+           static_cast<const char*>(operands.b) + first * s.b_next,
+           static_cast<char*>(operands.c) + first * s.c_next, operands.alpha, operands.beta);
   }
 
   [[gnu::noinline]] void run_tasks(const Operands& operands) const {
     workers.run(units_.parts, brief, [this, operands](int64_t task) {
       const Range units = units_.part(task);
       const int64_t first = units.begin / blocking.mr, end = units.end / blocking.mr;
-      if (end > first) run_vectors(operands, whole_, first, end - first);
-      if (units.end % blocking.mr != 0) run_vectors(operands, rest_, end, 1);
+      if (end > first) run_vectors(kernels_.many, operands, whole_, first, end - first);
+      if (units.end % blocking.mr != 0) run_vectors(kernels_.many, operands, rest_, end, 1);
     });
   }
 
   Unit unit_;
   Split units_;
-  ShuffleKernel kernel_;
+  ShuffleKernels kernels_;
   Shuffle whole_, rest_;
   bool one_vector_;
 };
@@ -95,7 +96,7 @@ class ShufflePlan final : public Plan, PlanBasis {
 const char* derive_shuffle(const Machine& machine, const Product& p, const Schedule& s, Blocking& b) {
   const int64_t size = size_of(p.out_type), lanes = machine.lanes(p.out_type);
   if (!p.is_plain() || p.k < 1 || p.k > kMaxShuffleK ||
-      machine.routines(p.out_type).shuffle[p.k - 1] == nullptr) {
+      machine.routines(p.out_type).shuffle[p.k - 1].many == nullptr) {
     return "Shuffle has no kernel for these types, this K or this instruction set";
   }
   const Unit unit = unit_of(p);

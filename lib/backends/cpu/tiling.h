@@ -8,6 +8,15 @@
 
 namespace gd::cpu {
 
+// Up to this many rows, fetching B takes about as long as multiplying by it.
+inline constexpr int64_t kFewRows = 16;
+
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+  bool contains(int64_t index) const { return index >= begin && index < end; }
+};
+
 struct Matrix {
   char* data;
   int64_t stride;
@@ -27,6 +36,11 @@ void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t c
   }
 }
 
+// In which direction a block's tiles are taken. A core fetches several tiles past where it writes, and would
+// take them from the task that owns them. An inward course goes from the start to the middle and then from
+// the end, so that it overruns only its own tiles.
+enum class Course : uint8_t { kForward, kBackward, kRowsInward, kColumnsInward };
+
 // C = alpha A B + beta C, with the operands as the kernels read them.
 struct BlockProduct {
   const char *a, *b;
@@ -35,6 +49,7 @@ struct BlockProduct {
   double alpha, beta;
   int64_t prefetch = 0;  // unless rows are few, only the tiles that read B first prefetch it
   Lookahead* lookahead = nullptr;
+  Course course = Course::kForward;
 };
 
 struct Tiling {

@@ -38,7 +38,7 @@ TEST(Engine, RunsAnEditedConfigRightOrRefusesIt) {
                            "40,7,66,1,f32,beta", "11,13,0,2,f64,beta"}) {
     const Bench bench(*engine, text);
     const std::vector<Config> starts = engine->candidates(bench.problem, bench.strides);
-    for (int i = 0; i < 400; ++i) {
+    for (int i = 0; i < 600; ++i) {
       Config config = starts[random() % starts.size()];
       for (auto& [name, value] : config.params) {
         if (random() % 4 == 0) value = values[random() % std::size(values)];

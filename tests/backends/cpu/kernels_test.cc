@@ -41,6 +41,57 @@ TEST_P(KernelsTest, EveryTileIsRight) {
   }
 }
 
+TEST_P(KernelsTest, FoldedTilesAreRightWhereverKAndNEnd) {
+  int turn = 0, ran = 0;
+  for (const char* words : {"f32", "f32,NT,beta", "f32,TN", "f64", "f64,NT,beta", "bf16", "bf16,NT"}) {
+    for (const int k : {1, 2, 3, 8, 13, 38, 67}) {
+      const std::string problem = absl::StrCat("19,", 1 + turn++ * 7 % 53, ",", k, ",1,", words);
+      const Bench bench(*engine_, problem);
+      for (const char* strategy : {"ReshapedOnlyRHS", "Reshaped"}) {
+        for (const int fold : {2, 4}) {
+          for (const int nr : {2, 4, 6, 8, 12, 16, 24}) {
+            const std::string config = absl::StrCat(strategy, " mc=99 nc=999 kc=40 fold=", fold, " nr=", nr,
+                                                    " mr=", 1 + (turn + nr / 2) % 8, " swap=", turn % 2);
+            if (!bench.plan(config).ok()) continue;
+            EXPECT_OK(bench.check(config)) << problem << " " << config;
+            ++ran;
+          }
+        }
+      }
+    }
+  }
+  EXPECT_EQ(ran > 150, GetParam().starts_with("avx")) << ran;
+}
+
+// With a short K, a task takes the second half of its items, rows or columns backward.
+TEST_P(KernelsTest, TasksThatTurnBackCoverCOnce) {
+  for (const char* problem : {"53,150,5,1,f32,beta", "2,90,9,1,f64,NT,beta", "30,70,12,7,i8,beta"}) {
+    const Bench bench(*engine_, problem);
+    const int nr = bench.problem.a_type == DType::kF64 ? 8 : 16;
+    for (const char* split :
+         {"split_m=2", "split_n=2", "split_batch=2", "split_batch=3 split_m=2 split_n=2"}) {
+      for (const char* blocks : {"mc=99 nc=999 kc=99", "mc=6 nc=32 kc=4", "mc=9 nc=999 kc=99"}) {
+        for (const int order : {0, 1}) {
+          const std::string config =
+              absl::StrCat("Reshaped mr=2 nr=", nr, " order=", order, " ", split, " ", blocks);
+          EXPECT_OK(bench.check(config)) << problem << " " << config;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, DotIsRightOnCopiesOfRowsThatLieAwkwardly) {
+  for (const char* problem :
+       {"5,70,1024,1,f32,NT", "70,5,1024,1,f64,NT,beta", "3,90,301,2,bf16,NT", "90,3,301,1,u8,NT"}) {
+    const Bench bench(*engine_, problem);
+    for (const int order : {0, 1, 2}) {
+      const std::string config = absl::StrCat("Dot mr=2 nr=2 mc=64 nc=64 kc=128 order=", order);
+      EXPECT_OK(bench.check(config)) << problem << " " << config;
+    }
+  }
+}
+
 TEST_P(KernelsTest, SmallShapesAreRightInEveryStrategyForThem) {
   int turn = 0;
   for (const int m : {1, 2, 3, 4, 101}) {

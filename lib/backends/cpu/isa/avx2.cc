@@ -3,4 +3,5 @@
 #include "backends/cpu/kernels/table.h"
 
 constinit const gd::cpu::KernelTable gd::cpu::kAvx2Kernels =
-    kernel_table<FoldedF32, Floating<float, float, 4>>();
+    kernel_table<Folded<Floating<float>, 2>, Floating<float, float, 4>, Folded<Floating<float>, 4>,
+                 Folded<Floating<double>, 2>>();

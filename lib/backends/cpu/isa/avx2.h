@@ -65,6 +65,10 @@ GD_INLINE V permute_words(V v, Vec<int32_t, 8> indices) {
   return as<V>(_mm256_permutevar8x32_ps(as<__m256>(v), as<__m256i>(indices)));
 }
 
+GD_INLINE Vec<float, 8> repeat_block(const void* from) {
+  return as<Vec<float, 8>>(_mm256_broadcastsi128_si256(load<__m128i>(from)));
+}
+
 template <class Half>
 GD_INLINE auto as_lower_half(Half v) {
   return as<Vec<ElementOf<Half>, 2 * kLanesOf<Half>>>(_mm256_castps128_ps256(as<__m128>(v)));

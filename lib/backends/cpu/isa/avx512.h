@@ -86,6 +86,8 @@ GD_INLINE V permute_words(V v, Vec<int32_t, 16> indices) {
   return as<V>(_mm512_permutexvar_ps(as<__m512i>(indices), as<__m512>(v)));
 }
 
+GD_INLINE Vec<float, 16> repeat_block(const void* from) { return _mm512_broadcast_f32x4(load<__m128>(from)); }
+
 template <class Half>
 GD_INLINE auto as_lower_half(Half v) {
   return as<Vec<ElementOf<Half>, 2 * kLanesOf<Half>>>(_mm512_castps256_ps512(as<__m256>(v)));

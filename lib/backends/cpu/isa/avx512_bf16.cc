@@ -11,7 +11,9 @@ struct Bf16Dot : Arithmetic<BF16, BF16, float, 2> {
   }
 };
 
-constexpr KernelSet kSets[] = {kernel_set<Bf16Dot, Form::kOuter>(), kernel_set<Bf16Dot, Form::kDot>()};
+constexpr KernelSet kSets[] = {kernel_set<Bf16Dot, Form::kOuter>(), kernel_set<Bf16Dot, Form::kDot>(),
+                               kernel_set<Folded<Bf16Dot, 2>, Form::kOuter>(),
+                               kernel_set<Folded<Bf16Dot, 4>, Form::kOuter>()};
 
 }  // namespace
 

@@ -13,10 +13,10 @@ struct Arithmetic {
   using B = BType;
   using Scalar = SumType;
   using Sum = Vec<SumType, Lanes>;
-  using Result = Sum;
   using BVector = Vec<Stored<B>, Lanes * Group>;
   static constexpr int kLanes = Lanes;
   static constexpr int kGroup = Group;
+  static constexpr int kFold = 1;
   // Multiply-adds that one vector of B feeds in turn.
   static constexpr int kPhases = 1;
   static constexpr int kMultiplies = 1;
@@ -26,24 +26,35 @@ struct Arithmetic {
   static GD_INLINE Sum broadcast_a(const char* a) { return broadcast<Sum>(load<Scalar>(a)); }
   static GD_INLINE Sum decode_b(BVector b, int /*phase*/) { return as<Sum>(convert<A, B>(b)); }
   static GD_INLINE Sum multiply_add(Sum a, Sum b, Sum sum) { return a * b + sum; }
-  static GD_INLINE Result result(Sum sum) { return sum; }
 };
 
 template <class T, class B = T, int Lanes = kWidth<T>>
 using Floating = Arithmetic<T, B, T, 1, Lanes>;
 
-// For N up to half a vector: neighbouring lanes take the even and the odd k of one column.
-struct FoldedF32 : Arithmetic<float, float, float, 2, kWidth<float> / 2> {
-  using Sum = Vec<float, kWidth<float>>;
+// For few columns: Fold neighbouring lanes take successive steps of one column, and one broadcast fetches all
+// those steps of a row. So no lane idles, and there are fewer loads.
+template <class Base, int Fold>
+struct Folded : Base {
+  using Unfolded = Base;
+  using typename Base::Scalar;
+  using typename Base::Sum;
+  static constexpr int kFold = Fold;
+  static constexpr int kLanes = Base::kLanes / Fold;
+  static constexpr int kGroup = Base::kGroup * Fold;
 
-  static GD_INLINE Sum broadcast_a(const char* a) {
-    return as<Sum>(broadcast<Vec<double, kLanes>>(load<double>(a)));
+  static GD_INLINE Sum broadcast_a(const void* a) {
+    if constexpr (Fold * sizeof(Scalar) == 8) {
+      return as<Sum>(broadcast<Vec<double, kWidth<double>>>(load<double>(a)));
+    } else {
+      return as<Sum>(repeat_block(static_cast<const Scalar*>(a)));
+    }
   }
-  static GD_INLINE Sum decode_b(BVector b, int /*phase*/) { return b; }
-  static GD_INLINE Sum multiply_add(Sum a, Sum b, Sum sum) { return a * b + sum; }
-  static GD_INLINE Result result(Sum sum) {
-    const Sum pairs = unzip<1, 2 * kLanes, 0>(sum, sum) + unzip<1, 2 * kLanes, 1>(sum, sum);
-    return load<Result>(&pairs);
+
+  // For a last step that has only `count` elements.
+  static GD_INLINE Sum broadcast_a(const char* a, int count) {
+    using Element = Stored<typename Base::A>;
+    const auto block = FirstLanes<Vec<Element, 16 / sizeof(Element)>>(count).load(a);
+    return broadcast_a(&block);
   }
 };
 

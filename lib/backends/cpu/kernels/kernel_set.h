@@ -20,6 +20,8 @@ constexpr bool has_tile() {
   // Taller tiles take more work to address, and pay only by covering a tiny matrix in one call.
   if (Rows > 8 && (Vectors > 1 || kRegisters < 32 || sizeof(typename Math::B) < 4 || Math::kGroup > 1))
     return false;
+  // Wider tiles would gain little over those that are not folded.
+  if (Math::kFold > 1) return Vectors <= 3;
   // Narrow vectors serve only an N that fits one.
   if (Math::kLanes < kWidth<typename Math::Scalar>) return Vectors == 1;
   return Vectors <= 4 || Vectors == 8 || (Vectors == 16 && Math::kMultiplies == 1);
@@ -72,11 +74,26 @@ constexpr OperandFormat row_format() {
   return operand_format<T, kGroup, kWidth<T> / kGroup, false>();
 }
 
+template <class Math>
+constexpr OperandFormat panel_format() {
+  using B = typename Math::B;
+  if constexpr (Math::kFold == 1) {
+    return operand_format<B, Math::kGroup, Math::kLanes, true>();
+  } else {
+    using Reader = WordReader<B, B, Math::Unfolded::kGroup, Math::Unfolded::kLanes>;
+    OperandFormat format{.type = kDType<B>, .element_bytes = sizeof(B)};
+    format.from_k_contiguous[kTypeIndex<B>] = transpose_to_folded<Reader, Math::kFold>;
+    format.from_k_strided[kTypeIndex<B>] = copy_to_folded<Reader, Math::kFold>;
+    return format;
+  }
+}
+
 template <class Math, Form F>
 constexpr KernelSet kernel_set() {
   using A = typename Math::A;
   using B = typename Math::B;
-  KernelSet set{.form = F, .sum_type = kDType<typename Math::Scalar>, .a = row_format<A>()};
+  KernelSet set{
+      .form = F, .sum_type = kDType<typename Math::Scalar>, .fold = Math::kFold, .a = row_format<A>()};
   if constexpr (F == Form::kDot) {
     set.lanes = 1;
     set.depth = Math::kLanes * Math::kGroup;
@@ -84,7 +101,7 @@ constexpr KernelSet kernel_set() {
   } else {
     set.lanes = Math::kLanes;
     set.depth = Math::kGroup;
-    set.b = operand_format<B, Math::kGroup, Math::kLanes, true>();
+    set.b = panel_format<Math>();
     set.pairs_rows = kPairsRows<Math>;
     set.reads_weights =
         Math::kLanes == kWidth<typename Math::Scalar> && (Math::kGroup == 2 || !std::is_same_v<B, BF16>);

@@ -126,6 +126,16 @@ GD_INLINE void outer_steps(const Sweep& sweep, const char*& a, const char*& b, i
   take_steps<kChains<Math, Rows * Vectors>, Rows * Vectors, Math::kGroup>(k, stop, sums, step);
 }
 
+// The step that holds the last `count` elements of K. B has been padded for it, and A has not.
+template <class Math, int Rows, int Vectors>
+GD_INLINE void partial_step(const Sweep& sweep, const char* a, const char* b, int count,
+                            typename Math::Sum* sums) {
+  RowWalk a_row(a, sweep.a_row), b_vector(b, sweep.b_vector);
+  accumulate<Math, Rows, Vectors>(
+      sums, [&](int i) GD_INLINE_LAMBDA { return Math::broadcast_a(a_row(i), count); },
+      [&](int j) GD_INLINE_LAMBDA { return Math::decode_b(load<typename Math::BVector>(b_vector(j)), 0); });
+}
+
 template <class Math>
 constexpr bool kPairsRows = std::is_same_v<Math, Floating<float, float, kWidth<float> / 2>>;
 
@@ -145,7 +155,8 @@ GD_INLINE void paired_outer_products(const Sweep& sweep, const char* a, const ch
     take_steps<kSets, kSums, 1>(k, pause(sweep.lookahead, k), sums, [&](Sum* set) GD_INLINE_LAMBDA {
       const Sum doubled = permute_words(as_lower_half(last.load(b)), each_twice);
       GD_UNROLL for (int i = 0; i < kSums; ++i) {
-        set[i] += FoldedF32::broadcast_a(a + first_row(i) * sizeof(float)) * doubled;
+        set[i] += Folded<Floating<float, float, kLanes>, 2>::broadcast_a(a + first_row(i) * sizeof(float)) *
+                  doubled;
       }
       a = opaque(a + sweep.a_step), b = opaque(b + sweep.b_step);
     });
@@ -159,12 +170,13 @@ GD_INLINE void paired_outer_products(const Sweep& sweep, const char* a, const ch
 }
 
 template <int Rows, int Vectors, class Result>
-GD_INLINE void write_tile(const Sweep& sweep, Result* results, char* c, double alpha, double beta) {
+GD_INLINE void write_tile(const Sweep& sweep, Result* results, int last_lanes, char* c, double alpha,
+                          double beta) {
   using Scalar = ElementOf<Result>;
   if (alpha != 1) [[unlikely]] {
     GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) results[i] *= to_scalar<Scalar>(alpha);
   }
-  const FirstLanes<Result> last(sweep.last_lanes);
+  const FirstLanes<Result> last(last_lanes);
   const int64_t c_row = sweep.c_row;
   char* row = nullptr;
   const auto place = [&](int i) GD_INLINE_LAMBDA {
@@ -178,7 +190,7 @@ GD_INLINE void write_tile(const Sweep& sweep, Result* results, char* c, double a
           (i % Vectors == Vectors - 1 ? last.load(old) : load<Result>(old)) * to_scalar<Scalar>(beta);
     }
   }
-  if (sweep.last_lanes == kLanesOf<Result>) [[likely]] {
+  if (last_lanes == kLanesOf<Result>) [[likely]] {
     GD_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(place(i), results[i]);
     return;
   }
@@ -193,19 +205,21 @@ template <class Math, int Rows, int Vectors>
 void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b, char* c, double alpha,
                   double beta) {
   using Sum = typename Math::Sum;
-  using Result = typename Math::Result;
   using Scalar = typename Math::Scalar;
   constexpr int kSums = Rows * Vectors, kSets = kChains<Math, kSums>;
+  // The totals of two folded vectors are written as one.
+  constexpr int kJoined = Math::kFold > 1 && Vectors % 2 == 0 ? 2 : 1;
+  using Result = Vec<Scalar, Math::kLanes * kJoined>;
   constexpr bool kCanPair = kPairsRows<Math> && Rows >= 4;
   do {
-    Result results[kSums];
+    Result results[kSums / kJoined];
     if (!kCanPair || sweep.a_row != sizeof(Scalar)) {
       Sum sums[kSets * kSums];
       GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) {
         sums[i] = i < kSums ? broadcast<Sum>(first_sum<Math>(a + i / Vectors * sweep.a_row)) : Sum{};
       }
       const char *a_now = a, *b_now = b;
-      for (int64_t k = sweep.k; k > 0;) {
+      for (int64_t k = Math::kFold > 1 ? sweep.k & -Math::kGroup : sweep.k; k > 0;) {
         const int64_t stop = pause(sweep.lookahead, k);
         const bool partial = Math::kGroup == 1 && !sweep.b_padded && sweep.last_lanes < Math::kLanes;
         if (Math::kLanes == kWidth<Scalar> && sweep.b_ahead != 0 && !partial) [[unlikely]] {
@@ -217,11 +231,18 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
         }
       }
       join_chains<kSets, kSums>(sums);
-      GD_UNROLL for (int i = 0; i < kSums; ++i) results[i] = Math::result(sums[i]);
+      if constexpr (Math::kFold > 1) {
+        if (const int rest = sweep.k & (Math::kGroup - 1); rest > 0) {
+          partial_step<Math, Rows, Vectors>(sweep, a_now, b_now, rest, sums);
+        }
+        add_runs<kSums, Math::kFold>(sums);
+      }
+      GD_UNROLL for (int i = 0; i < kSums / kJoined; ++i) results[i] = piece_of<Result>(sums, i);
     } else if constexpr (kCanPair) {
       paired_outer_products<Rows>(sweep, a, b, results);
     }
-    write_tile<Rows, Vectors>(sweep, results, c, alpha, beta);
+    write_tile<Rows, Vectors / kJoined>(sweep, results, (kJoined - 1) * Math::kLanes + sweep.last_lanes, c,
+                                        alpha, beta);
     a += sweep.a_next, b += sweep.b_next, c += sweep.c_next;
   } while (--tiles > 0);
 }
@@ -286,9 +307,7 @@ void dot_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* b,
       char* row = c;
       GD_UNROLL for (int i = 0; i < kSums; i += kPiece) {
         if (i > 0 && i % Columns == 0) row = opaque(row + c_row);
-        const Sum totals = sums[i / Math::kLanes];
-        write(load<Piece>(reinterpret_cast<const char*>(&totals) + i % Math::kLanes * sizeof(Scalar)),
-              i / Columns, row + i % Columns * sizeof(Scalar), reads_c);
+        write(piece_of<Piece>(sums, i / kPiece), i / Columns, row + i % Columns * sizeof(Scalar), reads_c);
       }
     };
     if (Columns == 1 || sweep.c_column == 0) [[likely]] {

@@ -1,5 +1,5 @@
-// Packing: every operand, type and layout goes through one of two routines. Both move words, a word being
-// the Group elements of K that one lane takes in one step, and convert as they load.
+// Packing: every operand, type and layout goes through a routine that copies or one that transposes. They
+// move words, a word being the Group elements of K that one lane takes in one step, and convert as they load.
 #pragma once
 
 #include "backends/cpu/kernel_table.h"
@@ -120,6 +120,54 @@ void transpose_to(const char* from, int64_t from_stride, int64_t lines, int64_t 
         transpose_square<Reader, ToPanels, true>(in, from_stride, height, depth, out, to_stride);
       } else {
         transpose_square<Reader, ToPanels, false>(in, from_stride, height, depth, out, to_stride);
+      }
+    }
+  }
+}
+
+// Folded panels from a source that is contiguous across its lines. Fold vectors of it make a step of as many
+// panels.
+template <class Reader, int Fold>
+void copy_to_folded(const char* from, int64_t from_stride, int64_t lines, int64_t k, char* to,
+                    int64_t to_stride) {
+  using Words = typename Reader::Words;
+  constexpr int kLanes = Reader::kLanes, kGroup = Reader::kGroup;
+  for (int64_t line = 0; line < lines; line += kLanes, to += Fold * to_stride) {
+    const int width = least<int64_t>(lines - line, kLanes);
+    const char* in = from + line * Reader::kFromBytes;
+    char* out = to;
+    for (int64_t left = k; left > 0; out += sizeof(Words)) {
+      Words words[Fold];
+      GD_UNROLL for (int i = 0; i < Fold; ++i, left -= kGroup, in += kGroup * from_stride) {
+        words[i] = left > 0 ? Reader::template across_k<false>(in, from_stride, width, left) : Words{};
+      }
+      interleave<Fold>(words);
+      GD_UNROLL for (int i = 0; i < Fold; ++i) {
+        if (i * (kLanes / Fold) < width) store(out + i * to_stride, words[i]);
+      }
+    }
+  }
+}
+
+// Folded panels from a source that is contiguous along K. A vector of each of a panel's lines makes as many
+// steps.
+template <class Reader, int Fold>
+void transpose_to_folded(const char* from, int64_t from_stride, int64_t lines, int64_t k, char* to,
+                         int64_t to_stride) {
+  using Words = typename Reader::Words;
+  constexpr int kLines = Reader::kLanes / Fold, kDepth = Reader::kLanes * Reader::kGroup;
+  for (; lines > 0; lines -= kLines, from += kLines * from_stride, to += to_stride) {
+    for (int64_t done = 0; done < k; done += kDepth) {
+      const int depth = least<int64_t>(k - done, kDepth);
+      const char* in = from + done * Reader::kFromBytes;
+      Words square[Reader::kLanes];
+      GD_UNROLL for (int i = 0; i < kLines; ++i, in += from_stride) {
+        square[i * Fold] = i < lines ? Reader::template along_k<false>(in, depth) : Words{};
+      }
+      transpose_groups<Fold, Reader::kLanes>(square);
+      char* out = to + done / kDepth * kLines * sizeof(Words);
+      GD_UNROLL for (int i = 0; i < kLines; ++i) {
+        if (i * Fold * Reader::kGroup < depth) store(out + i * sizeof(Words), square[i * Fold]);
       }
     }
   }

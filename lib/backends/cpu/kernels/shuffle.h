@@ -8,6 +8,26 @@
 namespace gd::cpu {
 namespace {
 
+// One vector of C, for which setting up the loops would take longer than the arithmetic.
+template <class T, int K>
+void single_shuffle_kernel(const Shuffle& shuffle, int64_t /*count*/, const char* a, const char* b, char* c,
+                           double alpha, double beta) {
+  using V = Vec<T, kWidth<T>>;
+  using Indices = Vec<int32_t, kWidth<int32_t>>;
+  const V a_values = FirstLanes<V>(shuffle.a_lanes).load(a),
+          b_values = FirstLanes<V>(shuffle.b_lanes).load(b);
+  const auto term = [&](int k) GD_INLINE_LAMBDA {
+    return permute_words(a_values, load<Indices>(shuffle.a_index[k])) *
+           permute_words(b_values, load<Indices>(shuffle.b_index[k]));
+  };
+  V sum = term(0);
+  GD_UNROLL for (int k = 1; k < K; ++k) sum += term(k);
+  sum *= static_cast<T>(alpha);
+  const FirstLanes<V> c_lanes(shuffle.c_lanes);
+  if (beta != 0) sum += c_lanes.load(c) * static_cast<T>(beta);
+  c_lanes.store(c, sum);
+}
+
 template <class T, int K>
 void shuffle_kernel(const Shuffle& shuffle, int64_t count, const char* a, const char* b, char* c,
                     double alpha, double beta) {

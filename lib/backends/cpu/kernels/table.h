@@ -44,7 +44,7 @@ constexpr void add_routines(KernelTable& table) {
   routines.transpose = row_format<Word>().from_k_strided[kTypeIndex<Word>];
   if constexpr (kCanPermute && std::is_floating_point_v<Sum>) {
     [&]<int... K>(std::integer_sequence<int, K...>) {
-      ((routines.shuffle[K] = shuffle_kernel<Sum, K + 1>), ...);
+      ((routines.shuffle[K] = {shuffle_kernel<Sum, K + 1>, single_shuffle_kernel<Sum, K + 1>}), ...);
     }
     (std::make_integer_sequence<int, least(kMaxShuffleK, kWidth<Sum>)>{});
     [&]<int... K>(std::integer_sequence<int, K...>) {

@@ -141,26 +141,41 @@ class PiecewiseLanes {
   int bytes_;
 };
 
-template <int Unit, int Span, int Odd, class V, int... Lane>
-GD_INLINE V unzip_lanes(V a, V b, std::integer_sequence<int, Lane...>) {
-  constexpr auto source = [](int lane) {
-    const int in_half = lane % (Span / 2);
-    return (lane % Span < Span / 2 ? 0 : kLanesOf<V>)+lane / Span * Span + (in_half / Unit * 2 + Odd) * Unit +
-           in_half % Unit;
-  };
+// Each lane of the result is lane Source(its number) of a and b laid end to end.
+template <auto Source, class V, int... Lane>
+GD_INLINE V pick_lanes(V a, V b, std::integer_sequence<int, Lane...>) {
 #ifdef __clang__
-  return __builtin_shufflevector(a, b, source(Lane)...);
+  return __builtin_shufflevector(a, b, Source(Lane)...);
 #else
   using Index = Unsigned<sizeof(ElementOf<V>)>;
   return __builtin_shuffle(a, b,
-                           Vec<Index, kLanesOf<V>>{std::integral_constant<Index, source(Lane)>::value...});
+                           Vec<Index, kLanesOf<V>>{std::integral_constant<Index, Source(Lane)>::value...});
 #endif
+}
+
+template <int Unit, int Span, int Odd, int Lanes>
+constexpr int unzip_source(int lane) {
+  const int in_half = lane % (Span / 2);
+  return (lane % Span < Span / 2 ? 0 : Lanes) + lane / Span * Span + (in_half / Unit * 2 + Odd) * Unit +
+         in_half % Unit;
 }
 
 // In each run of Span lanes: the even (or odd) groups of Unit lanes of a, then those of b.
 template <int Unit, int Span, int Odd, class V>
 GD_INLINE V unzip(V a, V b) {
-  return unzip_lanes<Unit, Span, Odd>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
+  return pick_lanes<unzip_source<Unit, Span, Odd, kLanesOf<V>>>(
+      a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+template <int Upper, int Lanes>
+constexpr int zip_source(int lane) {
+  return lane % 2 * Lanes + Upper * Lanes / 2 + lane / 2;
+}
+
+// The lower (or upper) halves of a and b, lane by lane in turn.
+template <int Upper, class V>
+GD_INLINE V zip(V a, V b) {
+  return pick_lanes<zip_source<Upper, kLanesOf<V>>>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
 }
 
 // Shuffles are cheapest within 16-byte blocks or of whole blocks, so what follows works in those two stages.
@@ -188,6 +203,39 @@ GD_INLINE void transpose(V* rows) {
   constexpr int kBlock = kBlockLanes<V>;
   GD_UNROLL for (int i = 0; i < kLanesOf<V>; i += kBlock) transpose_groups<1, kBlock>(rows + i);
   GD_UNROLL for (int i = 0; i < kBlock; ++i) transpose_groups<kBlock, kLanesOf<V>>(rows + i);
+}
+
+// Afterwards the Count vectors hold lane 0 of each, then lane 1 of each, and so on.
+template <int Count, class V>
+GD_INLINE void interleave(V* vectors) {
+  GD_UNROLL for (int round = 1; round < Count; round *= 2) {
+    V before[Count];
+    GD_UNROLL for (int i = 0; i < Count; ++i) before[i] = vectors[i];
+    GD_UNROLL for (int i = 0; i < Count / 2; ++i) {
+      vectors[2 * i] = zip<0>(before[i], before[i + Count / 2]);
+      vectors[2 * i + 1] = zip<1>(before[i], before[i + Count / 2]);
+    }
+  }
+}
+
+// Adds up each run of Run lanes in Count vectors. Afterwards the array begins with the totals, in order.
+template <int Count, int Run, class V>
+GD_INLINE void add_runs(V* vectors) {
+  if constexpr (Run > 1) {
+    GD_UNROLL for (int i = 0; i < Count; i += 2) {
+      const V a = vectors[i], b = vectors[least(i + 1, Count - 1)];
+      vectors[i / 2] = unzip<1, kLanesOf<V>, 0>(a, b) + unzip<1, kLanesOf<V>, 1>(a, b);
+    }
+    add_runs<(Count + 1) / 2, Run / 2>(vectors);
+  }
+}
+
+// The index-th Piece of vectors that lie end to end.
+template <class Piece, class V>
+GD_INLINE Piece piece_of(const V* vectors, int index) {
+  constexpr int kPieces = sizeof(V) / sizeof(Piece);
+  const V whole = vectors[index / kPieces];
+  return load<Piece>(reinterpret_cast<const char*>(&whole) + index % kPieces * sizeof(Piece));
 }
 
 // Adds up each of Count vectors. Afterwards the array begins with their totals, one a lane, in order.
