@@ -12,8 +12,11 @@ namespace {
 // Asking for a line takes a cycle or two even if it is near. That is small beside this much arithmetic for
 // each line; beside the second amount it pays only for far operands.
 constexpr double kCyclesThatHideLookahead = 7, kCyclesThatHideFarLookahead = 2;
+// Fetching this much from memory takes a hundred times as long as a probe.
+constexpr int64_t kLeastProbedBytes = 160 << 10;
 // Up to this many rows, each cache line of B is used up faster than L3 can supply the next.
 constexpr int64_t kFewestRows = 4;
+constexpr int64_t kDotPrefetch = 4096;
 // A side of C that a tile or two cover.
 constexpr int64_t kShortSide = 64;
 constexpr int64_t kMostRowTiles = 256, kMostColumns = 4096, kMostPrefetch = 1 << 20;
@@ -32,8 +35,12 @@ class BlockRules {
         room_(machine.l2 / 2),
         cycles_per_line_(0.5 * m_ * n_ * k_ * set.multiplies / (set.lanes * set.depth) /
                          (p.bytes(m_, n_, k_) / kCacheLine)),
-        looks_ahead_(outgrows_l2() && cycles_per_line_ >= (is_far() ? kCyclesThatHideFarLookahead
-                                                                    : kCyclesThatHideLookahead)) {}
+        // The smallest operands are worth fetching only if they turn out to be in memory.
+        probes_(!outgrows_l2() && p.batch == 1 &&
+                std::max(m_ * k_ * a_size_, b_bytes()) >= kLeastProbedBytes),
+        looks_ahead_((outgrows_l2() || probes_) &&
+                     cycles_per_line_ >=
+                         (is_far() || probes_ ? kCyclesThatHideFarLookahead : kCyclesThatHideLookahead)) {}
 
   void apply() {
     if (s_.kind == Kind::kDot) {
@@ -43,7 +50,7 @@ class BlockRules {
     } else if (s_.kind == Kind::kNative && k_ * p_.b.k_stride > room_ && p_.b.k_stride > 512) {
       for_long_rows_of_b();
     } else if (s_.kind != Kind::kReshaped && !p_.packed && p_.a.k_contiguous() && n_ <= 2 * s_.nr &&
-               m_ > kShortSide && m_ * k_ * a_size_ > room_) {
+               m_ > kShortSide && m_ * k_ * a_size_ >= kLeastProbedBytes) {
       for_long_rows_of_a();
     } else {
       for_panels_of_b();
@@ -51,6 +58,8 @@ class BlockRules {
     s_.mc = std::min({s_.mc, round_up(m_, s_.mr), kMostRowTiles * s_.mr});
     s_.nc = std::min(s_.nc, kMostColumns);
     s_.prefetch = std::min(s_.prefetch, kMostPrefetch);
+    s_.probe = (s_.probe != 0 || probes_) && (s_.lookahead != 0 || s_.prefetch != 0) &&
+               p_.bytes(p_.m, p_.n, p_.k) <= 1.5 * machine_.l3;
   }
 
  private:
@@ -65,8 +74,9 @@ class BlockRules {
 
   // Short rows end before the hardware's prefetcher is up to speed, so a tile asks for the next one's.
   void prefetch_next_dot_tile() {
-    s_.nr = std::min<int64_t>(s_.nr, 4);
-    s_.prefetch = s_.nr * p_.b.line_stride;
+    const int64_t tile = s_.nr * std::max<int64_t>(p_.b.line_stride, 1);
+    s_.prefetch = round_up(kDotPrefetch, tile);
+    s_.probe = m_ <= s_.mr || b_bytes() <= machine_.l2 || b_size_ >= 4;
   }
 
   // While requests for B wait for memory they hold up every miss of L1, so A must stay there with room to
@@ -75,6 +85,7 @@ class BlockRules {
     s_.order = 1;
     s_.mc = round_up(m_, s_.mr);
     s_.nc = 384;
+    s_.nr = std::min<int64_t>(s_.nr, 4);
     s_.kc = std::min(k_, machine_.l1 / 2 / (m_ * a_size_));
     prefetch_next_dot_tile();
   }
@@ -90,10 +101,12 @@ class BlockRules {
     s_.kc =
         depth_for_all >= least_depth ? depth_for_all : std::min(depth_for_tile, room_ / 2 / (few * a_size_));
     s_.kc = std::min(k_, std::max(s_.kc, least_depth));
-    s_.lookahead = looks_ahead_ && (few > kFewRows / 2 || s_.order == 0 || n_ <= kShortSide);
+    s_.lookahead =
+        looks_ahead_ && (few > (probes_ ? kFewRows : kFewRows / 2) || s_.order == 0 || n_ <= kShortSide);
     if (s_.lookahead != 0 && std::max(m_, n_) <= 2 * kShortSide) s_.kc = std::min(s_.kc, least_depth);
     const bool b_streams = s_.order == 1 && p_.b.k_contiguous();
-    s_.nc = b_streams ? std::min<int64_t>(n_, s_.lookahead != 0 ? 64 : 256) : columns_within(room_);
+    const int64_t streamed_columns = s_.lookahead != 0 ? 64 : s_.kc < k_ ? 256 : n_;
+    s_.nc = b_streams ? std::min(n_, streamed_columns) : columns_within(room_);
     s_.mc = s_.order == 1 ? rows_within(room_) : (s_.lookahead != 0 ? 4 : 16) * s_.mr;
     if (s_.lookahead != 0) return;
     if (few <= 2 && k_ * b_size_ >= kLongRow / 2 && p_.bytes(m_, n_, k_) > 2 * machine_.l1) {
@@ -102,7 +115,8 @@ class BlockRules {
       int64_t& long_side = s_.order == 1 ? s_.nr : s_.mr;
       long_side = std::min(long_side, streams);
       if (b_streams) s_.order = 2, s_.nc = n_;
-    } else if (b_streams && m_ > 2 && (s_.nr <= 4 || is_far()) && b_bytes() > machine_.l2) {
+    } else if (b_streams && m_ > 2 && b_bytes() >= kLeastProbedBytes && p_.batch == 1) {
+      if (is_far()) s_.nr = std::min<int64_t>(s_.nr, 4);
       prefetch_next_dot_tile();
     }
   }
@@ -128,12 +142,14 @@ class BlockRules {
     const bool short_rows = m_ <= kFewestRows && !long_rows && (m_ == 1 || !is_far());
     if (s_.lookahead != 0) {
       s_.kc = std::min(k_, 1024 / b_size_);
-      s_.nc = columns_within(room_ / 2);
+      s_.nc = columns_within(std::min(room_ / 2, b_bytes() / 8));
+      s_.probe = 1;
     } else if (m_ <= s_.mr && !one_band && (in_l2 || short_rows || tile_is_wide(shares_sets))) {
       // B is read once, so it need not stay: each tile goes far down its columns. The hardware follows a
       // single row's loads well, unless they are few and share sets.
       s_.kc = 1024;
-      s_.prefetch = in_l2 || (m_ == 1 && (s_.nr * b_size_ >= 512 || !shares_sets)) ? 0 : 6 * p_.b.k_stride;
+      s_.prefetch = m_ == 1 && (in_l2 || s_.nr * b_size_ >= 512 || !shares_sets) ? 0 : 6 * p_.b.k_stride;
+      s_.probe = in_l2;
     } else if (m_ == 1) {
       // From here on, a band of rows is crossed from left to right, and the sums wait in L2 between bands.
       s_.kc = 16;  // few enough rows for the hardware to stream each
@@ -155,15 +171,19 @@ class BlockRules {
     s_.kc = std::min(k_, room_ / (n_ * b_size_));
     s_.nc = n_;
     s_.order = n_ <= s_.nr;
-    s_.lookahead = looks_ahead_ && cycles_per_line_ >= kCyclesThatHideLookahead;
-    s_.mc = s_.lookahead != 0 ? std::max<int64_t>(rows_within(room_ / 4), 16)
+    // Rows of a page or more need no help, if there is too little arithmetic to hide it behind.
+    const bool costs_little = cycles_per_line_ >= kCyclesThatHideLookahead;
+    s_.lookahead = costs_little || (cycles_per_line_ >= kCyclesThatHideFarLookahead &&
+                                    s_.kc * a_size_ < kLongRow && p_.swapped);
+    s_.probe = !costs_little || p_.swapped;
+    s_.mc = s_.lookahead != 0 ? std::max<int64_t>(rows_within(std::min(room_ / 4, m_ * k_ * a_size_ / 8)), 32)
                               : std::max<int64_t>(rows_within(room_), 128);
   }
 
   // Few rows leave little time for fetching B, which comes soonest in long pieces of its own rows.
   void for_shallow_panels() {
     s_.order = 1;
-    s_.lookahead = 1;
+    s_.lookahead = s_.probe = 1;
     s_.kc = std::min(k_, 256 / (m_ <= kFewRows ? std::max<int64_t>(b_size_, 2) : b_size_));
     s_.nc = std::min<int64_t>(columns_within(room_ / 8), k_ > s_.kc ? 256 : n_);
     s_.mc = rows_within(room_ / 2);
@@ -173,11 +193,11 @@ class BlockRules {
   void for_panels_of_b() {
     const bool interleaves_b = s_.kind != Kind::kNative && b_size_ < 4;
     if (m_ <= 2 * kFewRows && n_ > kShortSide && !p_.packed && !p_.b.k_contiguous() &&
-        (looks_ahead_ || (interleaves_b && b_bytes() > machine_.l2))) {
+        ((looks_ahead_ && !probes_) || (interleaves_b && b_bytes() > machine_.l2))) {
       return for_shallow_panels();
     }
     const bool streams_weights = p_.packed && m_ <= 4 * kFewRows;
-    s_.lookahead = looks_ahead_ && !(p_.packed && m_ <= kFewRows);
+    s_.lookahead = looks_ahead_ && !(p_.packed && m_ <= kFewRows / 2);
     s_.kc = (streams_weights ? 16384 : std::clamp<int64_t>(machine_.l2 / 256, 1024, 4096)) / a_size_;
     // A transposed A is dear to read, and a shallow block is wider, so A goes by fewer times.
     const bool shallow = s_.kind == Kind::kReshaped || n_ <= 4 * s_.nr || p_.a.k_stride % 1024 == 0;
@@ -193,13 +213,15 @@ class BlockRules {
     // With few blocks of rows, most of the next block of B waits in L2 beside this one.
     const bool holds_two = s_.lookahead != 0 && m_ <= 256 && s_.kind != Kind::kReshaped;
     s_.nc = columns_within(holds_two ? room_ / 2 : room_);
+    // Nothing fetches the first block.
+    if (s_.lookahead != 0 && m_ <= kShortSide) s_.nc = std::min(s_.nc, columns_within(b_bytes() / 8));
     s_.order = n_ <= s_.nr || streams_weights;
     s_.mc = s_.order == 1 ? rows_within(room_ / 2) : 8 * s_.mr;
     if (s_.lookahead != 0 && p_.a.k_contiguous() && !streams_weights) {
       // So do the next blocks of A and C.
       s_.mc = std::clamp(room_ / 4 / (s_.kc * a_size_ + s_.nc * size_of(p_.out_type)), s_.mr, s_.mc);
     }
-    if (p_.packed && m_ > 1 && b_bytes() > room_ && s_.lookahead == 0) s_.prefetch = 1024;
+    if (p_.packed && m_ > 1 && b_bytes() >= kLeastProbedBytes && s_.lookahead == 0) s_.prefetch = 1024;
   }
 
   const Machine& machine_;
@@ -209,7 +231,7 @@ class BlockRules {
   int64_t a_size_, b_size_;
   int64_t room_;
   double cycles_per_line_;  // of arithmetic, for each cache line of the operands
-  bool looks_ahead_;
+  bool probes_, looks_ahead_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/lookahead.h"
+#include "backends/cpu/probe.h"
 #include "backends/cpu/scratch.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
@@ -23,11 +24,6 @@ struct Block {
 };
 
 Range step(int64_t begin, int64_t size, Range within) { return {begin, std::min(begin + size, within.end)}; }
-
-// Which of `count` things comes at this place, if the first half go forward and the rest backward.
-int64_t inward(int64_t place, int64_t count) {
-  return place < count / 2 ? place : count - 1 - (place - count / 2);
-}
 
 // What one task computes.
 struct Box {
@@ -124,6 +120,8 @@ class BlockedPlan final : public Plan, PlanBasis {
     Stage a, b;
     int64_t k_part;
     Box box;
+    bool fetches = false;  // prefetches and looks ahead, as the schedule says
+    bool turns_back = false;
   };
 
   void run_task(const Call& call, uint32_t task) const {
@@ -148,6 +146,9 @@ class BlockedPlan final : public Plan, PlanBasis {
               k_part,
               {blocking.batch.part(task), rows, columns, blocking.k.part(k_part)}};
     const Box& box = work.box;
+    work.fetches = (schedule.prefetch != 0 || schedule.lookahead != 0) && product.k > 0 &&
+                   (schedule.probe == 0 || !seems_cached(larger_operand(call, box)));
+    work.turns_back = overruns_ && !work.fetches;
     // There is a pass even if K is 0, to scale C.
     Pass pass{
         {box.items.begin, step(rows.begin, blocking.band, rows), step(columns.begin, blocking.nc, columns)},
@@ -155,7 +156,8 @@ class BlockedPlan final : public Plan, PlanBasis {
     for (bool more = true; more;) {
       Pass next = pass;
       more = advance(next, box);
-      if (turns_back_) pass.item = box.items.begin + inward(pass.item - box.items.begin, box.items.size());
+      if (work.turns_back)
+        pass.item = box.items.begin + inward(pass.item - box.items.begin, box.items.size());
       compute(work, pass, more ? &next : nullptr);
       pass = next;
     }
@@ -179,6 +181,22 @@ class BlockedPlan final : public Plan, PlanBasis {
     return call.b + product.b.offset(pass.item, pass.columns.begin, pass.ks.begin);
   }
 
+  Region region_of_b(const Call& call, const Pass& pass) const {
+    const char* b = b_of(call, pass);
+    const int64_t columns = pass.columns.size(), depth = pass.ks.size();
+    return weights ? Region{b, depth * product.b.k_stride, tiling_.strides.b_vector,
+                            ceil_div(columns, set_.lanes)}
+                   : region_of(product.b, b, columns, depth);
+  }
+
+  // Of the box's first item.
+  Region larger_operand(const Call& call, const Box& box) const {
+    const Pass all{{box.items.begin, box.rows, box.columns}, box.ks};
+    if (box.rows.size() * size_of(product.a.type) <= box.columns.size() * size_of(product.b.type))
+      return region_of_b(call, all);
+    return region_of(product.a, a_of(call, all, box.rows.begin), box.rows.size(), box.ks.size());
+  }
+
   void compute(Work& work, const Pass& pass, const Pass* next) const {
     const Call& call = work.call;
     const bool finishes =
@@ -195,13 +213,14 @@ class BlockedPlan final : public Plan, PlanBasis {
     }
 
     for (int64_t place = pass.rows.begin; place < pass.rows.end; place += blocking.mc) {
-      const auto [row, course] = route(work.box, pass, place);
+      const auto [row, course] =
+          work.turns_back ? route(work.box, pass, place) : std::pair{place, Course::kForward};
       Block block{pass.item, step(row, blocking.mc, pass.rows), pass.columns};
       const Matrix sums = into_c_             ? c_of(call, block)
                           : blocking.buffered ? buffer_of(work, row - pass.rows.begin)
                                               : partial_of(call, work.k_part, block);
       LookaheadBuilder ahead;
-      if (schedule.lookahead != 0) look_ahead(ahead, call, pass, block.rows, next);
+      if (schedule.lookahead != 0 && work.fetches) look_ahead(ahead, call, pass, block.rows, next);
       BlockProduct part{.a = work.a.prepare(a_of(call, pass, row), block.rows.size(), depth),
                         .b = b,
                         .c = sums,
@@ -210,7 +229,7 @@ class BlockedPlan final : public Plan, PlanBasis {
                         .depth = depth,
                         .alpha = into_c_ ? call.alpha : 1,
                         .beta = beta,
-                        .prefetch = row == pass.rows.begin ? schedule.prefetch : 0,
+                        .prefetch = row == pass.rows.begin && work.fetches ? schedule.prefetch : 0,
                         .course = course};
       part.lookahead = ahead.spread_over(tiling_, part);
       tiling_.multiply(part);
@@ -227,7 +246,6 @@ class BlockedPlan final : public Plan, PlanBasis {
   // The pass's block of rows that comes at this place, and its course. A task's last pass ends by walking
   // away from the next task's part of C.
   std::pair<int64_t, Course> route(const Box& box, const Pass& pass, int64_t row) const {
-    if (!turns_back_) return {row, Course::kForward};
     if (blocking.n.parts > 1) {
       if (pass.columns.end < box.columns.end) return {row, Course::kForward};
       return {row, pass.columns.begin > box.columns.begin ? Course::kBackward : Course::kColumnsInward};
@@ -261,12 +279,8 @@ class BlockedPlan final : public Plan, PlanBasis {
       }
     }
     if (next != nullptr && !stays_in_cache(blocking.k, blocking.n, product.b.type)) {
-      const char* b = b_of(call, *next);
-      const int64_t columns = next->columns.size(), depth = next->ks.size();
-      ahead.add(weights ? Region{b, depth * product.b.k_stride, tiling_.strides.b_vector,
-                                 ceil_div(columns, set_.lanes)}
-                        : region_of(product.b, b, columns, depth),
-                (rows.begin - pass.rows.begin) / blocking.mc, ceil_div(pass.rows.size(), blocking.mc));
+      ahead.add(region_of_b(call, *next), (rows.begin - pass.rows.begin) / blocking.mc,
+                ceil_div(pass.rows.size(), blocking.mc));
     }
   }
 
@@ -357,9 +371,9 @@ class BlockedPlan final : public Plan, PlanBasis {
   const KernelSet& set_;
   const SumRoutines& routines_;
   const bool into_c_ = !blocking.buffered && blocking.k.parts == 1;  // the kernels write C itself
-  const bool turns_back_ = into_c_ && blocking.tasks() > 1 &&
-                           set_.form == Form::kOuter&& schedule.prefetch == 0 && schedule.lookahead == 0 &&
-                           product.k <= kStepsThatHideWrites* set_.depth;
+  // Tasks would spend much of their time waiting for lines of C that their neighbours have fetched.
+  const bool overruns_ = into_c_ && blocking.tasks() > 1 &&
+                         set_.form == Form::kOuter&& product.k <= kStepsThatHideWrites* set_.depth;
   Tiling tiling_;
 };
 

@@ -27,7 +27,7 @@ constexpr double kDotSplitStall = 0.15;
 constexpr double kKernelCall = 12;
 constexpr double kTile = 10;
 constexpr double kTileSum = 0.4;
-constexpr double kFoldedSum = 1.2;  // more, for each addition of two vectors that their lanes take
+constexpr double kFoldedSum = 1.5;  // more, for each addition of two vectors that their lanes take
 constexpr double kDotTile = 13;
 constexpr double kDotTileSum = 0.7;
 constexpr double kDotTail = 8;
@@ -67,6 +67,7 @@ constexpr double kRepeatedByte = 0.03;
 // past their own part.
 constexpr double kSharedLine = 120;
 constexpr double kOverrun = 50;
+constexpr double kSharedItem = 1000;
 
 // Bytes a cycle, for each core.
 constexpr double kFromL1 = 160;
@@ -152,6 +153,8 @@ double overhead_cycles(const Machine& machine, const Product& p, const Blocking&
                           kBlock * m_blocks) +
               packing_cycles(machine, tiling.set->b, !p.b.k_contiguous(), columns, p.k);
   }
+  // Within a batch, tasks meet in every item's C.
+  if (p.batch > 1 && b.m.parts > 1) cycles += kSharedItem;
   if (b.buffered || p.has_epilogue) cycles += m * n_blocks * (8 + b.nc / 8.0);
   if (p.c_transposed) cycles += b.n.share * m_blocks * (12 + b.mc / 4.0);
   if ((p.c_transposed ? b.m : b.n).parts > 1 && b.k.parts == 1) {
@@ -184,11 +187,13 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   const bool a_is_one_block = k_blocks == 1 && b.m.share <= b.mc;
   const double a_passes = a_is_one_block && b.pack_a != nullptr ? 1 : ceil_div(b.n.share, b.nc);
   if (a_bytes > machine.l2 / 2.0) a_bytes *= a_passes;
+  // A probe will find a small operand in the caches.
+  const bool looks_ahead = s.lookahead != 0 && (s.probe == 0 || bandwidth < kFromNearL3);
   double packing = 0, streamed = c_bytes * (m * b.nc * 4 > machine.l2 / 2.0 ? k_blocks : 1);
   // A packer waits for its source, unless that was fetched beforehand.
   const auto pack = [&](double cycles, double bytes) {
-    if (s.lookahead != 0) streamed += bytes;
-    packing += s.lookahead != 0 ? cycles : overlapped(cycles, bytes / bandwidth);
+    if (looks_ahead) streamed += bytes;
+    packing += looks_ahead ? cycles : overlapped(cycles, bytes / bandwidth);
   };
   if (b.pack_a != nullptr) {
     pack(a_passes * packing_cycles(machine, set.a, !p.a.k_contiguous(), m, k), a_bytes);
@@ -213,7 +218,7 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
   if (dot && std::min(b.mc, b.nc) * b.kc * set.a.element_bytes > machine.l1 * 3 / 4) compute *= kDotFromL2;
   if (!runs_as_tiny(p, s, b)) compute += overhead_cycles(machine, p, b, k_blocks);
-  if (s.lookahead == 0) return packing + overlapped(compute, streamed / bandwidth);
+  if (!looks_ahead) return packing + overlapped(compute, streamed / bandwidth);
   compute += streamed / kCacheLine * kLookaheadLine;
   return packing + overlapped(compute, streamed / bandwidth, kExposedWithLookahead);
 }
@@ -293,7 +298,7 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   // A large operand may well be in memory, whose bandwidth the tasks share, so they should not each read it.
   const auto repeated = [&](const Factor& f, int64_t lines, int64_t readers) {
     const double bytes = 1.0 * lines * p.k * p.batch * size_of(f.type);
-    return bytes > machine.l2 ? bytes * (readers - 1) / busy : 0;
+    return bytes > machine.l2 / 2.0 ? bytes * (readers - 1) / busy : 0;
   };
   cycles += kRepeatedByte * (repeated(p.a, p.m, b.n.parts) + repeated(p.b, p.n, b.m.parts));
   // The caller fetches partial sums from the other cores' caches.

@@ -30,6 +30,7 @@ constexpr Field kFields[] = {
     {"split_k", &Schedule::split_k, 1, kMaxSplit},
     {"prefetch", &Schedule::prefetch, 0, kMaxBlock},
     {"lookahead", &Schedule::lookahead, 0, 1},
+    {"probe", &Schedule::probe, 0, 1},
     {"edge", &Schedule::edge, 0, 1},
     {"fold", &Schedule::fold, 0, kMaxFold},
 };

@@ -41,6 +41,11 @@ void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t c
 // the end, so that it overruns only its own tiles.
 enum class Course : uint8_t { kForward, kBackward, kRowsInward, kColumnsInward };
 
+// Which of `count` things comes at this place of an inward course.
+inline int64_t inward(int64_t place, int64_t count) {
+  return place < count / 2 ? place : count - 1 - (place - count / 2);
+}
+
 // C = alpha A B + beta C, with the operands as the kernels read them.
 struct BlockProduct {
   const char *a, *b;

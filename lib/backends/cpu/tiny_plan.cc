@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "core/arithmetic.h"
+
 namespace gd::cpu {
 namespace {
 
@@ -18,8 +20,14 @@ class TinyPlan final : public Plan, PlanBasis {
     read_a_in_place(sweep, set, product.a);
     packs ? read_b_packed(sweep, set, blocking.b_stride) : read_b_in_place(sweep, set, product.b);
 
-    // A call sweeps one tile across items of the batch or, if there is one item, down its rows or along them.
-    const bool batched = product.batch > 1, along = !batched && product.m <= mr;
+    // Items that stay in L1 from the first call to the last.
+    const auto item_bytes = static_cast<int64_t>(product.bytes(product.m, product.n, product.k));
+    const bool one_tile = product.m <= mr && product.n <= blocking.nr;
+    group_ = one_tile && !packs ? product.batch : std::max<int64_t>(kGroupBytes / item_bytes, 1);
+    if (blocking.scratch_bytes > 0) group_ = std::min(group_, kTinyScratchBytes / blocking.scratch_bytes);
+
+    // A call sweeps one tile across a group of items or, if that is one item, down its rows or along them.
+    const bool batched = std::min(group_, product.batch) > 1, along = !batched && product.m <= mr;
     sweep.a_next = batched ? product.a.item_stride : along ? 0 : mr * sweep.a_row;
     sweep.b_next = along      ? blocking.nr / set.lanes * sweep.b_vector
                    : !batched ? 0
@@ -42,11 +50,8 @@ class TinyPlan final : public Plan, PlanBasis {
                           }
                         });
 
-    // Items that stay in L1 from the first call to the last.
-    const int64_t item_bytes = (product.m * product.k + product.k * product.n + product.m * product.n) * size;
-    group_ = calls_.size() == 1 && !packs ? product.batch : std::max<int64_t>(kGroupBytes / item_bytes, 1);
-    if (blocking.scratch_bytes > 0) group_ = std::min(group_, kTinyScratchBytes / blocking.scratch_bytes);
-    direct_ = !batched && !packs && product.k > 0;
+    if (calls_.size() > 1) group_ = std::min(group_, std::max<int64_t>(kGroupBytes / item_bytes, 1));
+    direct_ = product.batch == 1 && !packs && product.k > 0;
     if (direct_ && calls_.size() == 1) only_call_ = calls_.data();
   }
 
@@ -93,9 +98,12 @@ class TinyPlan final : public Plan, PlanBasis {
 
   [[gnu::noinline]] void run_items(const Operands& operands, Range items) const {
     alignas(kMaxVectorBytes) char packed[kTinyScratchBytes];
-    for (int64_t item = items.begin; item < items.end; item += group_) {
+    const int64_t groups = ceil_div(items.size(), group_);
+    for (int64_t place = 0; place < groups; ++place) {
+      // Course::kRowsInward explains why.
+      const int64_t item = items.begin + (blocking.tasks() > 1 ? inward(place, groups) : place) * group_;
       const int64_t count = std::min(group_, items.end - item);
-      const char* b = static_cast<const char*>(operands.b) + item * product.b.item_stride;
+      const char* b = b_of(operands) + item * product.b.item_stride;
       if (blocking.pack_b != nullptr) {
         for (int64_t i = 0; i < count; ++i) {
           blocking.pack_b(b + i * product.b.item_stride, stored_stride(product.b), product.n, product.k,
@@ -103,7 +111,7 @@ class TinyPlan final : public Plan, PlanBasis {
         }
         b = packed;
       }
-      multiply(count, static_cast<const char*>(operands.a) + item * product.a.item_stride, b,
+      multiply(count, a_of(operands) + item * product.a.item_stride, b,
                static_cast<char*>(operands.c) + item * product.c_item, product.k == 0 ? 0 : operands.alpha,
                operands.beta);
     }
@@ -119,12 +127,14 @@ class TinyPlan final : public Plan, PlanBasis {
 
 bool runs_as_tiny(const Product& p, const Schedule& s, const Blocking& b) {
   if (!is_blocked(s.kind)) return s.kind == Kind::kTiny;
-  const bool one_block =
-      p.batch == 1 && b.tasks() == 1 && p.k > 0 && b.mc >= p.m && b.nc >= p.n && b.kc >= p.k;
-  const bool only_multiplies = b.scratch_bytes == 0 && !p.packed && !p.has_epilogue && s.prefetch == 0;
+  const bool one_block = b.tasks() == b.batch.parts && p.k > 0 && b.mc >= p.m && b.nc >= p.n && b.kc >= p.k;
+  const bool packs_only_b =
+      b.pack_a == nullptr && !b.buffered && b.edge.columns == 0 && b.scratch_bytes <= kTinyScratchBytes;
+  const bool is_plain =
+      packs_only_b && !p.packed && !p.has_epilogue && s.prefetch == 0 && (s.lookahead == 0 || p.batch == 1);
   const bool same_order =
       s.order != 2 && (p.m <= b.mr || p.n <= (s.order == 1 ? kMaxListedStrips : 1) * b.nr);
-  return one_block && only_multiplies && same_order;
+  return one_block && is_plain && same_order;
 }
 
 std::unique_ptr<Plan> make_tiny_plan(const PlanBasis& basis) { return std::make_unique<TinyPlan>(basis); }

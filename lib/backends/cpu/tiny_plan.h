@@ -8,7 +8,8 @@
 
 namespace gd::cpu {
 
-// Tiny itself, and any other strategy whose schedule comes to one small block that needs only its kernels.
+// Tiny itself, and any other strategy whose schedule comes to one block of each item, which needs only
+// its kernels and at most a small copy of B.
 bool runs_as_tiny(const Product& product, const Schedule& schedule, const Blocking& blocking);
 
 std::unique_ptr<Plan> make_tiny_plan(const PlanBasis& basis);
