@@ -22,6 +22,8 @@ namespace {
 
 // About what it takes to wake a sleeping thread.
 constexpr double kBriefMs = 0.02;
+// Claiming work piece by piece is lost in this.
+constexpr double kLengthyMs = 0.25;
 
 class CpuEngine final : public Engine {
  public:
@@ -63,7 +65,11 @@ class CpuEngine final : public Engine {
   absl::StatusOr<std::unique_ptr<Plan>> plan(const Problem& problem, const Strides& strides,
                                              const Config& config) const override {
     GD_ASSIGN_OR_RETURN(PlanBasis basis, prepare(problem, strides, config));
-    basis.brief = basis.blocking.tasks() > 1 && estimate_ms(basis) < kBriefMs;
+    if (basis.blocking.tasks() > 1) {
+      const double ms = estimate_ms(basis);
+      basis.brief = ms < kBriefMs;
+      basis.lengthy = ms > kLengthyMs;
+    }
     if (basis.schedule.kind == Kind::kShuffle) return make_shuffle_plan(basis);
     if (basis.schedule.kind == Kind::kResident) return make_resident_plan(basis);
     return runs_as_tiny(basis.product, basis.schedule, basis.blocking) ? make_tiny_plan(basis)

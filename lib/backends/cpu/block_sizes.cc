@@ -44,9 +44,10 @@ class BlockRules {
 
   void apply() {
     if (s_.kind == Kind::kDot) {
-      const bool few_rows = m_ > kFewestRows && m_ <= std::min(n_, kFewRows);
-      few_rows&& p_.b.k_contiguous() && b_bytes() > machine_.l2 ? for_streamed_dot_products()
-                                                                : for_dot_products();
+      const bool few_rows = m_ > 2 && m_ <= std::min(n_, kFewRows);
+      few_rows&& p_.b.k_contiguous() && b_bytes() > machine_.l2&& n_ > kShortSide
+          ? for_streamed_dot_products()
+          : for_dot_products();
     } else if (s_.kind == Kind::kNative && k_ * p_.b.k_stride > room_ && p_.b.k_stride > 512) {
       for_long_rows_of_b();
     } else if (s_.kind != Kind::kReshaped && !p_.packed && p_.a.k_contiguous() && n_ <= 2 * s_.nr &&
@@ -58,8 +59,8 @@ class BlockRules {
     s_.mc = std::min({s_.mc, round_up(m_, s_.mr), kMostRowTiles * s_.mr});
     s_.nc = std::min(s_.nc, kMostColumns);
     s_.prefetch = std::min(s_.prefetch, kMostPrefetch);
-    s_.probe = (s_.probe != 0 || probes_) && (s_.lookahead != 0 || s_.prefetch != 0) &&
-               p_.bytes(p_.m, p_.n, p_.k) <= 1.5 * machine_.l3;
+    // A probe would misjudge a far operand of which a part is cached.
+    s_.probe = (s_.probe != 0 || probes_) && (s_.lookahead != 0 || s_.prefetch != 0) && !is_far();
   }
 
  private:
@@ -84,9 +85,9 @@ class BlockRules {
   void for_streamed_dot_products() {
     s_.order = 1;
     s_.mc = round_up(m_, s_.mr);
-    s_.nc = 384;
+    s_.nc = 1024;
     s_.nr = std::min<int64_t>(s_.nr, 4);
-    s_.kc = std::min(k_, machine_.l1 / 2 / (m_ * a_size_));
+    s_.kc = std::min(k_, machine_.l1 / (m_ <= kFewestRows && a_size_ == b_size_ ? 3 : 2) / (m_ * a_size_));
     prefetch_next_dot_tile();
   }
 
@@ -115,6 +116,8 @@ class BlockRules {
       int64_t& long_side = s_.order == 1 ? s_.nr : s_.mr;
       long_side = std::min(long_side, streams);
       if (b_streams) s_.order = 2, s_.nc = n_;
+      // If K must be cut anyway, the short side should stay in L1 beside those streams.
+      if (s_.kc < k_ && !is_far() && std::max(m_, n_) > 4 * streams) s_.kc = std::max(s_.kc / 4, least_depth);
     } else if (b_streams && m_ > 2 && b_bytes() >= kLeastProbedBytes && p_.batch == 1) {
       if (is_far()) s_.nr = std::min<int64_t>(s_.nr, 4);
       prefetch_next_dot_tile();
@@ -143,7 +146,6 @@ class BlockRules {
     if (s_.lookahead != 0) {
       s_.kc = std::min(k_, 1024 / b_size_);
       s_.nc = columns_within(std::min(room_ / 2, b_bytes() / 8));
-      s_.probe = 1;
     } else if (m_ <= s_.mr && !one_band && (in_l2 || short_rows || tile_is_wide(shares_sets))) {
       // B is read once, so it need not stay: each tile goes far down its columns. The hardware follows a
       // single row's loads well, unless they are few and share sets.
@@ -175,7 +177,7 @@ class BlockRules {
     const bool costs_little = cycles_per_line_ >= kCyclesThatHideLookahead;
     s_.lookahead = costs_little || (cycles_per_line_ >= kCyclesThatHideFarLookahead &&
                                     s_.kc * a_size_ < kLongRow && p_.swapped);
-    s_.probe = !costs_little || p_.swapped;
+    s_.probe = !costs_little;
     s_.mc = s_.lookahead != 0 ? std::max<int64_t>(rows_within(std::min(room_ / 4, m_ * k_ * a_size_ / 8)), 32)
                               : std::max<int64_t>(rows_within(room_), 128);
   }

@@ -3,8 +3,12 @@
 #include "backends/cpu/blocked_plan.h"
 
 #include <atomic>
+#include <limits>
+#include <optional>
 #include <utility>
 
+#include "backends/cpu/box.h"
+#include "backends/cpu/claims.h"
 #include "backends/cpu/lookahead.h"
 #include "backends/cpu/probe.h"
 #include "backends/cpu/scratch.h"
@@ -16,24 +20,8 @@ namespace {
 
 // A tile of more steps takes longer than its lines of C need to come from another core.
 constexpr int64_t kStepsThatHideWrites = 128;
-
-// A part of one item's C.
-struct Block {
-  int64_t item;
-  Range rows, columns;
-};
-
-Range step(int64_t begin, int64_t size, Range within) { return {begin, std::min(begin + size, within.end)}; }
-
-// What one task computes.
-struct Box {
-  Range items, rows, columns, ks;
-};
-
-// A block of B, and the band of rows that it multiplies.
-struct Pass : Block {
-  Range ks;
-};
+// Fewer rows would not repay packing B for a task that takes them over.
+constexpr int64_t kLeastSharedRows = 256;
 
 // Packs blocks of an operand during one task, but not the block that it already holds.
 class Stage {
@@ -80,6 +68,11 @@ class BlockedPlan final : public Plan, PlanBasis {
     } else {
       read_b_in_place(strides, set_, product.b);
     }
+    // With one block of K, B stays packed from band to band, so they cost nothing.
+    if (shares_work_ && blocking.kc >= blocking.k.share) {
+      blocking.band =
+          round_up(std::max(ceil_div(blocking.m.share, Claims::kPieces), kLeastSharedRows), blocking.mc);
+    }
   }
 
   absl::Status run(const Operands& operands) const override {
@@ -94,11 +87,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     std::atomic<bool> out_of_memory = !partials.ok();
     call.partials = partials.data();
     call.out_of_memory = &out_of_memory;
-    if (blocking.tasks() == 1) {
-      run_task(call, 0);
-    } else if (!out_of_memory) {
-      workers.run(blocking.tasks(), brief, [this, call](int64_t task) { run_task(call, task); });
-    }
+    if (!out_of_memory) shares_work_ ? run_sharing(call) : run_tasks(call);
     if (!out_of_memory && blocking.k.parts > 1) add_partials(call);
     if (out_of_memory) return absl::ResourceExhaustedError("no memory for packing");
     return absl::OkStatus();
@@ -111,6 +100,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     double alpha;
     char* partials = nullptr;
     std::atomic<bool>* out_of_memory = nullptr;
+    Claims* claims = nullptr;
   };
 
   // One task's state.
@@ -118,11 +108,20 @@ class BlockedPlan final : public Plan, PlanBasis {
     const Call& call;
     char* scratch;
     Stage a, b;
-    int64_t k_part;
-    Box box;
     bool fetches = false;  // prefetches and looks ahead, as the schedule says
     bool turns_back = false;
   };
+
+  void run_tasks(const Call& call) const {
+    if (blocking.tasks() == 1) return run_task(call, 0);
+    workers.run(blocking.tasks(), brief, [this, call](int64_t task) { run_task(call, task); });
+  }
+
+  [[gnu::noinline]] void run_sharing(Call call) const {
+    Claims claims;
+    call.claims = &claims;
+    run_tasks(call);
+  }
 
   void run_task(const Call& call, uint32_t task) const {
     const Scratch scratch(Scratch::Use::kPacking, blocking.scratch_bytes);
@@ -130,48 +129,37 @@ class BlockedPlan final : public Plan, PlanBasis {
       *call.out_of_memory = true;
       return;
     }
-    const auto next_index = [&](const Split& split) -> int64_t {
-      if (split.parts == 1) return 0;
-      const auto parts = static_cast<uint32_t>(split.parts);
-      return std::exchange(task, task / parts) % parts;
-    };
-    const Range rows = blocking.m.part(next_index(blocking.m));
-    const Range columns = blocking.n.part(next_index(blocking.n));
     char* packed_a = scratch.data() + blocking.a_offset + set_.row_header;
-    const int64_t k_part = next_index(blocking.k);
-    Work work{call,
-              scratch.data(),
-              Stage(blocking.pack_a, product.a, {packed_a, blocking.a_stride}),
-              Stage(blocking.pack_b, product.b, {scratch.data(), blocking.b_stride}),
-              k_part,
-              {blocking.batch.part(task), rows, columns, blocking.k.part(k_part)}};
-    const Box& box = work.box;
+    Work work{call, scratch.data(), Stage(blocking.pack_a, product.a, {packed_a, blocking.a_stride}),
+              Stage(blocking.pack_b, product.b, {scratch.data(), blocking.b_stride})};
+    const Box own(blocking, task);
     work.fetches = (schedule.prefetch != 0 || schedule.lookahead != 0) && product.k > 0 &&
-                   (schedule.probe == 0 || !seems_cached(larger_operand(call, box)));
-    work.turns_back = overruns_ && !work.fetches;
-    // There is a pass even if K is 0, to scale C.
-    Pass pass{
-        {box.items.begin, step(rows.begin, blocking.band, rows), step(columns.begin, blocking.nc, columns)},
-        step(box.ks.begin, blocking.kc, box.ks)};
-    for (bool more = true; more;) {
-      Pass next = pass;
-      more = advance(next, box);
-      if (work.turns_back)
-        pass.item = box.items.begin + inward(pass.item - box.items.begin, box.items.size());
-      compute(work, pass, more ? &next : nullptr);
-      pass = next;
+                   (schedule.probe == 0 || !seems_cached(larger_operand(call, own)));
+    work.turns_back = overruns_ && !work.fetches && !shares_work_;
+    if (!shares_work_) return run_strips(work, own, {0, std::numeric_limits<int64_t>::max()});
+
+    for (int64_t turn = 0; turn < blocking.tasks(); ++turn) {
+      const int64_t owner = (task + turn) % blocking.tasks();
+      while (const std::optional<uint32_t> piece = call.claims->take(owner, task)) {
+        const Box box(blocking, owner);
+        const auto boundary = [&](int64_t index) { return ceil_div(box.strips() * index, Claims::kPieces); };
+        run_strips(work, box, {boundary(*piece), boundary(*piece + 1)});
+      }
     }
   }
 
-  // K moves fastest, then the columns, the bands and the items. False after the last pass.
-  bool advance(Pass& pass, const Box& box) const {
-    const auto wraps = [](Range& range, int64_t size, Range within) {
-      const bool ended = range.end == within.end;
-      range = step(ended ? within.begin : range.end, size, within);
-      return ended;
-    };
-    return !(wraps(pass.ks, blocking.kc, box.ks) && wraps(pass.columns, blocking.nc, box.columns) &&
-             wraps(pass.rows, blocking.band, box.rows) && ++pass.item == box.items.end);
+  // Those of them that the box has.
+  void run_strips(Work& work, const Box& box, Range strips) const {
+    if (strips.size() == 0) return;
+    Pass pass = box.first_pass(strips.begin);
+    for (bool more = true; more && strips.size() > 0;) {
+      Pass next = pass;
+      more = box.advance(next);
+      if (work.turns_back) pass.item = box.turned_item(product, pass.item);
+      compute(work, box, pass, more ? &next : nullptr);
+      if (pass.ks.end == box.ks.end) ++strips.begin;
+      pass = next;
+    }
   }
 
   const char* a_of(const Call& call, const Pass& pass, int64_t row) const {
@@ -197,12 +185,12 @@ class BlockedPlan final : public Plan, PlanBasis {
     return region_of(product.a, a_of(call, all, box.rows.begin), box.rows.size(), box.ks.size());
   }
 
-  void compute(Work& work, const Pass& pass, const Pass* next) const {
+  void compute(Work& work, const Box& box, const Pass& pass, const Pass* next) const {
     const Call& call = work.call;
     const bool finishes =
-        (blocking.buffered || (into_c_ && product.has_epilogue)) && pass.ks.end == work.box.ks.end;
+        (blocking.buffered || (into_c_ && product.has_epilogue)) && pass.ks.end == box.ks.end;
     const int64_t depth = pass.ks.size();
-    const double beta = pass.ks.begin > work.box.ks.begin ? 1 : into_c_ ? call.operands.beta : 0;
+    const double beta = pass.ks.begin > box.ks.begin ? 1 : into_c_ ? call.operands.beta : 0;
     const char* b = work.b.prepare(b_of(call, pass), pass.columns.size(), depth);
     const Blocking::Edge& edge = blocking.edge;
     const int64_t edge_columns = pass.columns.end == blocking.n.total ? edge.columns : 0;
@@ -214,11 +202,11 @@ class BlockedPlan final : public Plan, PlanBasis {
 
     for (int64_t place = pass.rows.begin; place < pass.rows.end; place += blocking.mc) {
       const auto [row, course] =
-          work.turns_back ? route(work.box, pass, place) : std::pair{place, Course::kForward};
-      Block block{pass.item, step(row, blocking.mc, pass.rows), pass.columns};
+          work.turns_back ? box.turned_rows(product, pass, place) : std::pair{place, Course::kForward};
+      Block block{pass.item, pass.rows.from(row, blocking.mc), pass.columns};
       const Matrix sums = into_c_             ? c_of(call, block)
                           : blocking.buffered ? buffer_of(work, row - pass.rows.begin)
-                                              : partial_of(call, work.k_part, block);
+                                              : partial_of(call, box.k_part, block);
       LookaheadBuilder ahead;
       if (schedule.lookahead != 0 && work.fetches) look_ahead(ahead, call, pass, block.rows, next);
       BlockProduct part{.a = work.a.prepare(a_of(call, pass, row), block.rows.size(), depth),
@@ -243,28 +231,11 @@ class BlockedPlan final : public Plan, PlanBasis {
     }
   }
 
-  // The pass's block of rows that comes at this place, and its course. A task's last pass ends by walking
-  // away from the next task's part of C.
-  std::pair<int64_t, Course> route(const Box& box, const Pass& pass, int64_t row) const {
-    if (blocking.n.parts > 1) {
-      if (pass.columns.end < box.columns.end) return {row, Course::kForward};
-      return {row, pass.columns.begin > box.columns.begin ? Course::kBackward : Course::kColumnsInward};
-    }
-    const int64_t items = box.items.size();
-    if (items > 1 && pass.item < box.items.begin + items / 2) return {row, Course::kForward};
-    if (pass.rows.size() <= blocking.mc) return {row, items > 1 ? Course::kBackward : Course::kRowsInward};
-    const int64_t blocks = ceil_div(pass.rows.size(), blocking.mc),
-                  place = (row - pass.rows.begin) / blocking.mc;
-    if (items == 1 && place < blocks / 2) return {row, Course::kForward};
-    const int64_t block = items > 1 ? blocks - 1 - place : inward(place, blocks);
-    return {pass.rows.begin + block * blocking.mc, Course::kBackward};
-  }
-
   // What to fetch while these rows are computed: the next block's A and C, and a share of the next pass's B.
   void look_ahead(LookaheadBuilder& ahead, const Call& call, const Pass& pass, Range rows,
                   const Pass* next) const {
     if (const Pass* then = rows.end < pass.rows.end ? &pass : next) {
-      const Block block{then->item, step(then == next ? then->rows.begin : rows.end, blocking.mc, then->rows),
+      const Block block{then->item, then->rows.from(then == next ? then->rows.begin : rows.end, blocking.mc),
                         then->columns};
       if (!stays_in_cache(blocking.m, blocking.k, product.a.type)) {
         ahead.add(
@@ -278,7 +249,8 @@ class BlockedPlan final : public Plan, PlanBasis {
                    block.rows.size()});
       }
     }
-    if (next != nullptr && !stays_in_cache(blocking.k, blocking.n, product.b.type)) {
+    if (next != nullptr && b_of(call, *next) != b_of(call, pass) &&
+        !stays_in_cache(blocking.k, blocking.n, product.b.type)) {
       ahead.add(region_of_b(call, *next), (rows.begin - pass.rows.begin) / blocking.mc,
                 ceil_div(pass.rows.size(), blocking.mc));
     }
@@ -355,7 +327,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     for (int64_t item = 0; item < product.batch; ++item) {
       for (int64_t row = 0; row < product.m; row += blocking.mc) {
         for (int64_t column = 0; column < product.n; column += blocking.nc) {
-          const Block block{item, step(row, blocking.mc, rows), step(column, blocking.nc, columns)};
+          const Block block{item, rows.from(row, blocking.mc), columns.from(column, blocking.nc)};
           const Matrix total = partial_of(call, 0, block);
           for (int64_t part = 1; part < blocking.k.parts; ++part) {
             routines_.finish[static_cast<int>(set_.sum_type)](
@@ -374,6 +346,8 @@ class BlockedPlan final : public Plan, PlanBasis {
   // Tasks would spend much of their time waiting for lines of C that their neighbours have fetched.
   const bool overruns_ = into_c_ && blocking.tasks() > 1 &&
                          set_.form == Form::kOuter&& product.k <= kStepsThatHideWrites* set_.depth;
+  // Where there are more tasks than threads, they even things out already.
+  const bool shares_work_ = lengthy && blocking.tasks() <= std::min(workers.threads, Claims::kMostTasks);
   Tiling tiling_;
 };
 

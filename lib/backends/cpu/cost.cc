@@ -205,7 +205,8 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   }
   if (b.pack_b != nullptr) {
     const double bands = ceil_div(b.m.share, b.band);
-    pack(bands * packing_cycles(machine, set.b, dot != p.b.k_contiguous(), round_up(b.n.share, set.lanes), k),
+    pack(bands * packing_cycles(machine, set.b, dot != p.b.k_contiguous() || set.fold > 1,
+                                round_up(b.n.share, set.lanes * set.fold), k),
          bands * b_bytes);
   } else {
     // Whole rows arrive faster than pieces of them.
@@ -217,7 +218,11 @@ double item_cycles(const Machine& machine, const Product& p, const Schedule& s, 
   if (dot && std::min(m, n) <= 2 && s.order != 2) streamed *= kManyStreams;
   // Dot loads whole vectors of both operands, and one of them comes from L2 unless a side is small.
   if (dot && std::min(b.mc, b.nc) * b.kc * set.a.element_bytes > machine.l1 * 3 / 4) compute *= kDotFromL2;
-  if (!runs_as_tiny(p, s, b)) compute += overhead_cycles(machine, p, b, k_blocks);
+  if (!runs_as_tiny(p, s, b)) {
+    compute += overhead_cycles(machine, p, b, k_blocks);
+  } else if (b.pack_b != nullptr) {
+    compute += kTinyTransposition;
+  }
   if (!looks_ahead) return packing + overlapped(compute, streamed / bandwidth);
   compute += streamed / kCacheLine * kLookaheadLine;
   return packing + overlapped(compute, streamed / bandwidth, kExposedWithLookahead);

@@ -17,6 +17,7 @@ struct PlanBasis {
   Blocking blocking;
   std::optional<WeightsLayout> weights;  // if B is packed
   bool brief = false;                    // see run_on_pool
+  bool lengthy = false;  // it has several tasks, which take so long that it pays to even them out
 };
 
 }  // namespace gd::cpu

@@ -14,6 +14,8 @@ inline constexpr int64_t kFewRows = 16;
 struct Range {
   int64_t begin, end;
   int64_t size() const { return end - begin; }
+  // Up to `size` of it.
+  Range from(int64_t first, int64_t size) const { return {first, std::min(first + size, end)}; }
   bool contains(int64_t index) const { return index >= begin && index < end; }
 };
 
@@ -41,10 +43,21 @@ void for_each_column_run(const KernelSet& set, int64_t mr, int64_t nr, int64_t c
 // the end, so that it overruns only its own tiles.
 enum class Course : uint8_t { kForward, kBackward, kRowsInward, kColumnsInward };
 
-// Which of `count` things comes at this place of an inward course.
-inline int64_t inward(int64_t place, int64_t count) {
-  return place < count / 2 ? place : count - 1 - (place - count / 2);
-}
+// The order in which a task takes `count` parts of C, each of `bytes`: forward, but for the last few.
+class Route {
+ public:
+  Route(int64_t count, int64_t bytes)
+      : count_(count), turn_(std::max(count / 2, count - 1 - kOverrunBytes / std::max<int64_t>(bytes, 1))) {}
+
+  int64_t part_at(int64_t place) const { return place < turn_ ? place : count_ - 1 - (place - turn_); }
+  bool is_backward(int64_t part) const { return part >= turn_; }
+
+ private:
+  // Reading backward is slower, so it turns no sooner than it must.
+  static constexpr int64_t kOverrunBytes = 192 << 10;
+
+  int64_t count_, turn_;
+};
 
 // C = alpha A B + beta C, with the operands as the kernels read them.
 struct BlockProduct {

@@ -99,9 +99,9 @@ class TinyPlan final : public Plan, PlanBasis {
   [[gnu::noinline]] void run_items(const Operands& operands, Range items) const {
     alignas(kMaxVectorBytes) char packed[kTinyScratchBytes];
     const int64_t groups = ceil_div(items.size(), group_);
+    const Route route(groups, group_ * product.c_item);
     for (int64_t place = 0; place < groups; ++place) {
-      // Course::kRowsInward explains why.
-      const int64_t item = items.begin + (blocking.tasks() > 1 ? inward(place, groups) : place) * group_;
+      const int64_t item = items.begin + (blocking.tasks() > 1 ? route.part_at(place) : place) * group_;
       const int64_t count = std::min(group_, items.end - item);
       const char* b = b_of(operands) + item * product.b.item_stride;
       if (blocking.pack_b != nullptr) {

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <random>
@@ -5,8 +6,10 @@
 
 #include "absl/strings/match.h"
 #include "backends/cpu/blocking.h"
+#include "backends/cpu/claims.h"
 #include "backends/cpu/cpu_test.h"
 #include "backends/cpu/scratch.h"
+#include "backends/cpu/workers.h"
 #include "support/allocations.h"
 
 namespace gd::cpu {
@@ -94,6 +97,43 @@ TEST(Engine, GivesTheSameBitsOnAHostsPoolThatRunsOtherCallsMeanwhile) {
   EXPECT_OK(second.check(kSplitK));
   EXPECT_EQ(host.tasks, 6);
   EXPECT_EQ(std::memcmp(first.trial->first_set().c, second.trial->first_set().c, 20 * 40 * sizeof(float)), 0);
+}
+
+TEST(Engine, OneTaskOfALengthyProductCanDoTheWorkOfAll) {
+  const auto only_the_second = [](void*, int64_t, void (*task)(void*, int64_t), void* argument) {
+    task(argument, 1);
+  };
+  const auto ours = open({.threads = 4}), hosted = open({.threads = 4, .parallel_for = {only_the_second}});
+  for (const char* problem : {"1101,403,420,1,f32,beta", "300,290,310,9,f16,TN,bias,gelu"}) {
+    const Bench first(*ours, problem), second(*hosted, problem);
+    const Problem& p = first.problem;
+    for (const char* config :
+         {"", "Reshaped mr=2 nr=16 mc=40 nc=96 kc=999 split_m=2 split_n=2 edge=1 lookahead=1",
+          "Reshaped mr=2 nr=16 mc=40 nc=200 kc=100 split_m=2 split_k=2"}) {
+      EXPECT_OK(first.check(config)) << problem << " " << config;
+      EXPECT_OK(second.check(config)) << problem << " " << config;
+      EXPECT_EQ(std::memcmp(first.trial->first_set().c, second.trial->first_set().c,
+                            p.m * p.n * p.batch * size_of(p.out_type)),
+                0);
+    }
+  }
+}
+
+TEST(Claims, HandOutEachPieceOnceAndAnOwnersFromTheFront) {
+  constexpr int kTasks = 3;
+  Claims claims;
+  EXPECT_EQ(claims.take(0, 1), Claims::kPieces - 1);
+  EXPECT_EQ(claims.take(0, 0), 0);
+  std::atomic<int> taken[kTasks][Claims::kPieces] = {};
+  taken[0][0] = taken[0][Claims::kPieces - 1] = 1;
+  Workers{kTasks}.run(kTasks, /*brief=*/false, [&](int64_t taker) {
+    for (int owner = 0; owner < kTasks; ++owner) {
+      while (const auto piece = claims.take(owner, taker)) ++taken[owner][*piece];
+    }
+  });
+  for (const auto& pieces : taken) {
+    for (const int times : pieces) EXPECT_EQ(times, 1);
+  }
 }
 
 TEST(Engine, AllocatesNothingInAWarmRun) {

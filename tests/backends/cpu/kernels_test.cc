@@ -173,8 +173,11 @@ TEST_P(KernelsTest, LookingAheadChangesNoBit) {
     EXPECT_OK(bench.check(to_string(config))) << problem;
     const std::string without(c, bytes);
     config.params["lookahead"] = 1;
-    EXPECT_OK(bench.check(to_string(config))) << problem;
-    EXPECT_TRUE(std::string(c, bytes) == without) << problem;
+    for (const int probe : {0, 1}) {
+      config.params["probe"] = probe;
+      EXPECT_OK(bench.check(to_string(config))) << problem;
+      EXPECT_TRUE(std::string(c, bytes) == without) << problem;
+    }
   }
 }
 

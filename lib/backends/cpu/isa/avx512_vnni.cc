@@ -32,19 +32,13 @@ template <Packer Pack>
 void pack_with_headers(const char* from, int64_t from_stride, int64_t lines, int64_t k, char* to,
                        int64_t to_stride) {
   Pack(from, from_stride, lines, k, to, to_stride);
-  constexpr int kTogether = 8;  // rows whose lanes are added up at once
-  for (; lines > 0; lines -= kTogether) {
-    const int count = least<int64_t>(lines, kTogether);
-    Sums sums[kTogether] = {};
-    for (int64_t i = 0; i < k; i += sizeof(Sums)) {
-      GD_UNROLL for (int row = 0; row < kTogether; ++row) {
-        if (row < count)
-          sums[row] = dot_bytes(broadcast<Sums>(kSignBits), load<Sums>(to + row * to_stride + i), sums[row]);
-      }
+  for (; lines > 0; --lines, to += to_stride) {
+    Sums sum{};
+    for (int64_t i = 0; i < k; i += sizeof sum) {
+      sum = dot_bytes(broadcast<Sums>(kSignBits), load<Sums>(to + i), sum);
     }
-    add_lanes<kTogether>(sums);
-    const Sums headers = -sums[0];
-    for (int row = 0; row < count; ++row, to += to_stride) store<I32>(to - sizeof(I32), headers[row]);
+    add_lanes<1>(&sum);
+    store<I32>(to - sizeof(I32), -sum[0]);
   }
 }
 
