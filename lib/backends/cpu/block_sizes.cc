@@ -144,8 +144,10 @@ class BlockRules {
     const bool one_band = m_ > 1 && m_ <= kFewestRows && k_ <= 32 && !in_l2;
     const bool short_rows = m_ <= kFewestRows && !long_rows && (m_ == 1 || !is_far());
     if (s_.lookahead != 0) {
-      s_.kc = std::min(k_, 1024 / b_size_);
-      s_.nc = columns_within(std::min(room_ / 2, b_bytes() / 8));
+      // The fewer the rows, the sooner a block is needed after it was asked for.
+      const bool few = m_ <= 2 * kFewRows;
+      s_.kc = std::min(k_, few ? 128 : 1024 / b_size_);
+      s_.nc = columns_within(std::min(few ? room_ / 5 : room_ / 2, b_bytes() / 8));
     } else if (m_ <= s_.mr && !one_band && (in_l2 || short_rows || tile_is_wide(shares_sets))) {
       // B is read once, so it need not stay: each tile goes far down its columns. The hardware follows a
       // single row's loads well, unless they are few and share sets.
@@ -217,7 +219,9 @@ class BlockRules {
     s_.nc = columns_within(holds_two ? room_ / 2 : room_);
     // Nothing fetches the first block.
     if (s_.lookahead != 0 && m_ <= kShortSide) s_.nc = std::min(s_.nc, columns_within(b_bytes() / 8));
-    s_.order = n_ <= s_.nr || streams_weights;
+    // In L1 either order does, and this one takes fewer calls.
+    const bool in_l1 = p_.bytes(m_, n_, k_) <= machine_.l1 * 2 / 3 && ceil_div(m_, s_.mr) >= n_ / s_.nr;
+    s_.order = n_ <= s_.nr || streams_weights || in_l1;
     s_.mc = s_.order == 1 ? rows_within(room_ / 2) : 8 * s_.mr;
     if (s_.lookahead != 0 && p_.a.k_contiguous() && !streams_weights) {
       // So do the next blocks of A and C.
