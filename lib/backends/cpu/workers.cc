@@ -86,9 +86,10 @@ class Watch {
   template <class Sleep>
   void leave_out(Sleep sleep) {
     const Clock::time_point before = Clock::now();
-    sleep();
+    blocked_ -= times_blocked();
+    sleep();  // which does not block if an offer has slipped in
+    blocked_ += times_blocked();
     start_ += Clock::now() - before;
-    ++blocked_;
   }
 
   // Called after each brief job. Gives the time until which the worker should rest, if it should.
