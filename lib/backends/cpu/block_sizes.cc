@@ -111,13 +111,14 @@ class BlockRules {
     s_.mc = s_.order == 1 ? rows_within(room_) : (s_.lookahead != 0 ? 4 : 16) * s_.mr;
     if (s_.lookahead != 0) return;
     if (few <= 2 && k_ * b_size_ >= kLongRow / 2 && p_.bytes(m_, n_, k_) > 2 * machine_.l1) {
-      // The caches serve a few long streams best, and memory a few more.
-      const int64_t streams = is_far() ? 4 : 2;
+      // The caches and memory serve a few long streams best.
+      constexpr int64_t kStreams = 2;
       int64_t& long_side = s_.order == 1 ? s_.nr : s_.mr;
-      long_side = std::min(long_side, streams);
+      long_side = std::min(long_side, kStreams);
       if (b_streams) s_.order = 2, s_.nc = n_;
       // If K must be cut anyway, the short side should stay in L1 beside those streams.
-      if (s_.kc < k_ && !is_far() && std::max(m_, n_) > 4 * streams) s_.kc = std::max(s_.kc / 4, least_depth);
+      if (s_.kc < k_ && !is_far() && std::max(m_, n_) > 4 * kStreams)
+        s_.kc = std::max(s_.kc / 4, least_depth);
     } else if (b_streams && m_ > 2 && b_bytes() >= kLeastProbedBytes && p_.batch == 1) {
       if (is_far()) s_.nr = std::min<int64_t>(s_.nr, 4);
       prefetch_next_dot_tile();

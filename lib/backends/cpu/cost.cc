@@ -85,11 +85,11 @@ constexpr int64_t kSmallestL1 = 32 << 10;
 struct Loads {
   bool a_split = false, b_split = false;
   bool a_is_far = false;  // in a dot product
-  bool paired = false;    // one serves two rows of A
+  bool stacked = false;   // one serves several rows of A
 };
 
 double one_tile_cycles(const KernelSet& set, const Loads& is, int64_t height, double vectors, int64_t depth) {
-  const double rows = is.paired && height >= 4 ? (height + 1) / 2 : height;
+  const double rows = is.stacked && height >= kLeastStackedRows ? ceil_div(height, set.stacked_rows) : height;
   const double sums = rows * vectors, multiplies = sums * set.multiplies, loads = rows + vectors;
   const double split = (is.a_split ? rows : 0) + (is.b_split ? vectors : 0);
   const double widening = set.widens_b ? vectors : 0;
@@ -101,7 +101,7 @@ double one_tile_cycles(const KernelSet& set, const Loads& is, int64_t height, do
   if (set.form == Form::kOuter) {
     const double stalls = rows * (kBroadcastStall + (set.fold - 1) * kFoldedStall) + vectors * kVectorStall;
     const double additions = sums * (set.fold - 1) / set.fold;
-    return steps * (busiest + stalls) + kTile + sums * kTileSum + additions * kFoldedSum;
+    return steps * (busiest + stalls) + kTile + height * vectors * kTileSum + additions * kFoldedSum;
   }
   const double stalls = (is.a_is_far ? rows * kDotFarStall + vectors * kDotNearStall
                                      : rows * kDotNearStall + vectors * kDotFarStall) +
@@ -263,7 +263,7 @@ double tile_cycles(const KernelSet& set, const Product& p, const Schedule& s, in
   } else if (reads_b_in_place) {
     loads.b_split = straddles(p.b, p.b.k_stride, set.lanes);
   }
-  loads.paired = set.pairs_rows && p.a.lines_contiguous() && s.kind != Kind::kReshaped;
+  loads.stacked = set.stacked_rows > 1 && p.a.lines_contiguous() && s.kind != Kind::kReshaped;
 
   const int64_t whole = rows / s.mr, rest = rows % s.mr;
   // A call sweeps a line of equal tiles, or a tile across a batch.

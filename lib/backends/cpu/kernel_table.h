@@ -13,6 +13,7 @@ namespace gd::cpu {
 inline constexpr int kMaxRows = 16;     // of a tile
 inline constexpr int kMaxVectors = 16;  // across a tile
 inline constexpr int kMaxFold = 4;
+inline constexpr int kLeastStackedRows = 4;
 inline constexpr int kMaxShuffleK = 8;
 inline constexpr int kMaxResidentK = 16;
 inline constexpr int kMaxVectorBytes = 64;
@@ -76,14 +77,14 @@ enum class Form : uint8_t {
 struct KernelSet {
   Form form;
   DType sum_type;
-  int lanes;       // columns of C for each vector of B
-  int depth;       // elements of K for each step
-  int fold;        // lanes that share a column, each taking its own part of a step
-  int multiplies;  // arithmetic instructions for each vector of sums and step
-  int row_header;  // bytes that the packer writes before each row of A
+  int lanes;         // columns of C for each vector of B
+  int depth;         // elements of K for each step
+  int fold;          // lanes that share a column, each taking its own part of a step
+  int multiplies;    // arithmetic instructions for each vector of sums and step
+  int row_header;    // bytes that the packer writes before each row of A
+  int stacked_rows;  // of a transposed A that each load takes, in tiles of kLeastStackedRows or more
   // It widens B as it loads it. That repeats for every tile, so a B that is packed anyway is widened there.
   bool widens_b;
-  bool pairs_rows;     // tiles of four rows or more take two rows of a transposed A in each load
   bool reads_weights;  // its panels are the format of packed weights
   OperandFormat a, b;
   Microkernel tiles[kMaxRows][kMaxVectors];  // by rows - 1 and vectors - 1; null if there is none

@@ -138,13 +138,16 @@ TEST_P(KernelsTest, ResidentIsRightForEveryKAndWidth) {
   EXPECT_GT(grouped, 3);
 }
 
-TEST_P(KernelsTest, PairedRowsOfATransposedAAreRight) {
-  for (int m = 4; m <= 16; ++m) {
-    const Bench bench(*engine_, absl::StrCat(m, ",", 1 + m % 4 + m % 3 * 2, ",", 30 + m, ",1,f32,TN,beta"));
-    for (const int nr : {4, 8}) {
-      const std::string config = absl::StrCat("Native mc=99 nc=99 kc=99 mr=", m, " nr=", nr);
-      if (!bench.plan(config).ok() && (m > 8 || nr == 8)) continue;
-      EXPECT_OK(bench.check(config)) << m << " " << config;
+TEST_P(KernelsTest, StackedRowsOfATransposedAAreRight) {
+  for (const char* type : {"f32", "f64"}) {
+    for (int m = 2; m <= 16; ++m) {
+      const Bench bench(*engine_,
+                        absl::StrCat(m, ",", 1 + m % 4 + m % 3 * 2, ",", 30 + m, ",1,", type, ",TN,beta"));
+      for (const int nr : {4, 8}) {
+        const std::string config = absl::StrCat("Native mc=99 nc=99 kc=99 mr=", m, " nr=", nr);
+        if (!bench.plan(config).ok() && (m > 4 || nr == 8)) continue;
+        EXPECT_OK(bench.check(config)) << type << " " << m << " " << config;
+      }
     }
   }
 }

@@ -70,7 +70,7 @@ GD_INLINE Vec<float, 8> repeat_block(const void* from) {
 }
 
 template <class Half>
-GD_INLINE auto as_lower_half(Half v) {
+GD_INLINE auto as_first_lanes(Half v) {
   return as<Vec<ElementOf<Half>, 2 * kLanesOf<Half>>>(_mm256_castps128_ps256(as<__m128>(v)));
 }
 

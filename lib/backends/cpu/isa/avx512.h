@@ -88,9 +88,14 @@ GD_INLINE V permute_words(V v, Vec<int32_t, 16> indices) {
 
 GD_INLINE Vec<float, 16> repeat_block(const void* from) { return _mm512_broadcast_f32x4(load<__m128>(from)); }
 
-template <class Half>
-GD_INLINE auto as_lower_half(Half v) {
-  return as<Vec<ElementOf<Half>, 2 * kLanesOf<Half>>>(_mm512_castps256_ps512(as<__m256>(v)));
+template <class V>
+GD_INLINE auto as_first_lanes(V v) {
+  using Whole = Vec<ElementOf<V>, kVectorBytes / sizeof(ElementOf<V>)>;
+  if constexpr (sizeof(V) == 32) {
+    return as<Whole>(_mm512_castps256_ps512(as<__m256>(v)));
+  } else {
+    return as<Whole>(_mm512_castps128_ps512(as<__m128>(v)));
+  }
 }
 
 }  // namespace

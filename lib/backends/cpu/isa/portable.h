@@ -10,8 +10,8 @@ inline constexpr int kVectorBytes = 16;
 inline constexpr int kRegisters = 16;
 // Whether FirstLanes costs no more than a plain load or store.
 inline constexpr bool kFreeMasks = false;
-// Whether there are permute_words(vector, indices), as_lower_half(half a vector) and repeat_block(the address
-// of 16 bytes), and vectors are wide enough to gain from them.
+// Whether there are permute_words(vector, indices), as_first_lanes(a narrower vector) and repeat_block(the
+// address of 16 bytes), and vectors are wide enough to gain from them.
 inline constexpr bool kCanPermute = false;
 
 // Loads and stores of a vector's first lanes. The other lanes load as zero, and their memory is not touched.

@@ -102,7 +102,7 @@ constexpr KernelSet kernel_set() {
     set.lanes = Math::kLanes;
     set.depth = Math::kGroup;
     set.b = panel_format<Math>();
-    set.pairs_rows = kPairsRows<Math>;
+    set.stacked_rows = kStackedRows<Math>;
     set.reads_weights =
         Math::kLanes == kWidth<typename Math::Scalar> && (Math::kGroup == 2 || !std::is_same_v<B, BF16>);
   }

@@ -136,36 +136,40 @@ GD_INLINE void partial_step(const Sweep& sweep, const char* a, const char* b, in
       [&](int j) GD_INLINE_LAMBDA { return Math::decode_b(load<typename Math::BVector>(b_vector(j)), 0); });
 }
 
+// How many rows of a transposed A the kernels of a narrow N can take in each load.
 template <class Math>
-constexpr bool kPairsRows = std::is_same_v<Math, Floating<float, float, kWidth<float> / 2>>;
+constexpr int kStackedRows = kWidth<typename Math::Scalar> / Math::kLanes / Math::kFold;
 
-// The sums for a transposed A and an N of up to half a vector. Two rows of A lie side by side, so one
-// broadcast fetches both, and neighbouring lanes sum them against the same element of B.
-template <int Rows, class Half>
-GD_INLINE void paired_outer_products(const Sweep& sweep, const char* a, const char* b, Half* results) {
-  constexpr int kLanes = 2 * kLanesOf<Half>, kSums = (Rows + 1) / 2, kSets = kSums > 4 ? 1 : 2;
-  using Sum = Vec<float, kLanes>;
-  const FirstLanes<Half> last(sweep.last_lanes);
-  const auto each_twice = lane_numbers<kLanes>() / 2;
-  // An odd row pairs with the one before it, since the one after may lie outside A.
-  const auto first_row = [](int pair) { return least(2 * pair, Rows - 2); };
+// The sums for a transposed A and an N of up to half a vector. Rows of A lie side by side, so one broadcast
+// fetches a stack of them, and neighbouring lanes sum them against the same element of B.
+template <int Rows, int Stack, class Narrow>
+GD_INLINE void stacked_outer_products(const Sweep& sweep, const char* a, const char* b, Narrow* results) {
+  using T = ElementOf<Narrow>;
+  using Math = Folded<Floating<T>, Stack>;
+  using Sum = typename Math::Sum;
+  constexpr int kSums = (Rows + Stack - 1) / Stack, kSets = kChains<Math, kSums>, kWords = sizeof(T) / 4;
+  const FirstLanes<Narrow> last(sweep.last_lanes);
+  const auto word = lane_numbers<kWidth<int32_t>>();
+  const auto each_repeated = word / (Stack * kWords) * kWords + word % kWords;
+  // The last stack overlaps the one before it, since the rows after may lie outside A.
+  const auto first_row = [](int stack) { return least(stack * Stack, Rows - Stack); };
   Sum sums[kSets * kSums];
   GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) sums[i] = Sum{};
   for (int64_t k = sweep.k; k > 0;) {
     take_steps<kSets, kSums, 1>(k, pause(sweep.lookahead, k), sums, [&](Sum* set) GD_INLINE_LAMBDA {
-      const Sum doubled = permute_words(as_lower_half(last.load(b)), each_twice);
-      GD_UNROLL for (int i = 0; i < kSums; ++i) {
-        set[i] += Folded<Floating<float, float, kLanes>, 2>::broadcast_a(a + first_row(i) * sizeof(float)) *
-                  doubled;
-      }
+      const Sum columns = permute_words(as_first_lanes(last.load(b)), each_repeated);
+      GD_UNROLL for (int i = 0; i < kSums; ++i) set[i] +=
+          Math::broadcast_a(a + first_row(i) * sizeof(T)) * columns;
       a = opaque(a + sweep.a_step), b = opaque(b + sweep.b_step);
     });
   }
   join_chains<kSets, kSums>(sums);
+  const auto by_rows =
+      (word / kWords % Math::kLanes * Stack + word / kWords / Math::kLanes) * kWords + word % kWords;
   GD_UNROLL for (int i = 0; i < kSums; ++i) {
-    const Sum even = unzip<1, kLanes, 0>(sums[i], sums[i]), odd = unzip<1, kLanes, 1>(sums[i], sums[i]);
-    results[first_row(i)] = load<Half>(&even);
-    results[first_row(i) + 1] = load<Half>(&odd);
+    const Sum rows = permute_words(sums[i], by_rows);
+    GD_UNROLL for (int row = 0; row < Stack; ++row) results[first_row(i) + row] =
+        piece_of<Narrow>(&rows, row);
   }
 }
 
@@ -210,10 +214,10 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
   // The totals of two folded vectors are written as one.
   constexpr int kJoined = Math::kFold > 1 && Vectors % 2 == 0 ? 2 : 1;
   using Result = Vec<Scalar, Math::kLanes * kJoined>;
-  constexpr bool kCanPair = kPairsRows<Math> && Rows >= 4;
+  constexpr bool kCanStack = kStackedRows < Math >> 1 && Rows >= kLeastStackedRows;
   do {
     Result results[kSums / kJoined];
-    if (!kCanPair || sweep.a_row != sizeof(Scalar)) {
+    if (!kCanStack || sweep.a_row != sizeof(Scalar)) {
       Sum sums[kSets * kSums];
       GD_UNROLL for (int i = 0; i < kSets * kSums; ++i) {
         sums[i] = i < kSums ? broadcast<Sum>(first_sum<Math>(a + i / Vectors * sweep.a_row)) : Sum{};
@@ -238,8 +242,8 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
         add_runs<kSums, Math::kFold>(sums);
       }
       GD_UNROLL for (int i = 0; i < kSums / kJoined; ++i) results[i] = piece_of<Result>(sums, i);
-    } else if constexpr (kCanPair) {
-      paired_outer_products<Rows>(sweep, a, b, results);
+    } else if constexpr (kCanStack) {
+      stacked_outer_products<Rows, kStackedRows<Math>>(sweep, a, b, results);
     }
     write_tile<Rows, Vectors / kJoined>(sweep, results, (kJoined - 1) * Math::kLanes + sweep.last_lanes, c,
                                         alpha, beta);

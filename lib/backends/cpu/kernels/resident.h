@@ -117,7 +117,7 @@ void grouped_resident_kernel(const Resident& shape, int64_t items, int64_t rows,
     Vec<T, kWidth<T> / 2> narrow[K];
     hold_b<K>(shape, b, columns, narrow);
     V held[K];
-    GD_UNROLL for (int k = 0; k < K; ++k) held[k] = permute_words(as_lower_half(narrow[k]), b_index);
+    GD_UNROLL for (int k = 0; k < K; ++k) held[k] = permute_words(as_first_lanes(narrow[k]), b_index);
     const char* from = a;
     char* to = c;
     const auto take_group = [&](const FirstLanes<V>& in, const FirstLanes<V>& out) GD_INLINE_LAMBDA {

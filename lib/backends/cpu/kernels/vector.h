@@ -230,12 +230,19 @@ GD_INLINE void add_runs(V* vectors) {
   }
 }
 
-// The index-th Piece of vectors that lie end to end.
-template <class Piece, class V>
+template <int First, class V, int... Lane>
+GD_INLINE auto lanes_from(V v, std::integer_sequence<int, Lane...>) {
+  return __builtin_shufflevector(v, v, (First + Lane)...);
+}
+
+// The index-th Piece of vectors that lie end to end. The index must be a constant once it is inlined.
+template <class Piece, int Place = 0, class V>
 GD_INLINE Piece piece_of(const V* vectors, int index) {
-  constexpr int kPieces = sizeof(V) / sizeof(Piece);
-  const V whole = vectors[index / kPieces];
-  return load<Piece>(reinterpret_cast<const char*>(&whole) + index % kPieces * sizeof(Piece));
+  constexpr int kPieces = sizeof(V) / sizeof(Piece), kLanes = kLanesOf<Piece>;
+  if constexpr (Place + 1 < kPieces) {
+    if (index % kPieces != Place) return piece_of<Piece, Place + 1>(vectors, index);
+  }
+  return lanes_from<Place * kLanes>(vectors[index / kPieces], std::make_integer_sequence<int, kLanes>{});
 }
 
 // Adds up each of Count vectors. Afterwards the array begins with their totals, one a lane, in order.
