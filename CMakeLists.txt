@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(gemmdispatch VERSION 0.2.0 LANGUAGES C CXX
+project(gemmdispatch VERSION 0.2.1 LANGUAGES C CXX
   DESCRIPTION "Matrix products that run the fastest known kernel for each shape")
 
 option(GEMMDISPATCH_BUILD_TOOLS "Build gemmdb, gemmbench and the examples" ${PROJECT_IS_TOP_LEVEL})

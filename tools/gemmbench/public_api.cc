@@ -1,6 +1,7 @@
 #include "public_api.h"
 
 #include "core/status.h"
+#include "dispatch/backends.h"
 #include "function_plan.h"
 #include "gemmdispatch/gemmdispatch.h"
 
@@ -90,7 +91,8 @@ absl::StatusOr<PublicApi> PublicApi::open(const BenchOptions& options) {
   PublicApi api;
   api.context_.reset(context, gd_context_destroy);
   api.planned_ = options.planned;
-  api.on_cpu_ = options.device == "cpu";
+  GD_ASSIGN_OR_RETURN(const DeviceId id, parse_device_id(options.device));
+  api.on_cpu_ = id.backend == "cpu";
   return api;
 }
 

@@ -16,6 +16,7 @@ constexpr double kCyclesThatHideLookahead = 7, kCyclesThatHideFarLookahead = 2;
 constexpr int64_t kLeastProbedBytes = 160 << 10;
 // Up to this many rows, each cache line of B is used up faster than L3 can supply the next.
 constexpr int64_t kFewestRows = 4;
+// Bytes ahead, at least: what the arithmetic uses up while memory answers.
 constexpr int64_t kDotPrefetch = 4096;
 // A side of C that a tile or two cover.
 constexpr int64_t kShortSide = 64;
@@ -35,7 +36,6 @@ class BlockRules {
         room_(machine.l2 / 2),
         cycles_per_line_(0.5 * m_ * n_ * k_ * set.multiplies / (set.lanes * set.depth) /
                          (p.bytes(m_, n_, k_) / kCacheLine)),
-        // The smallest operands are worth fetching only if they turn out to be in memory.
         probes_(!outgrows_l2() && p.batch == 1 &&
                 std::max(m_ * k_ * a_size_, b_bytes()) >= kLeastProbedBytes),
         looks_ahead_((outgrows_l2() || probes_) &&
@@ -44,10 +44,7 @@ class BlockRules {
 
   void apply() {
     if (s_.kind == Kind::kDot) {
-      const bool few_rows = m_ > 2 && m_ <= std::min(n_, kFewRows);
-      few_rows&& p_.b.k_contiguous() && b_bytes() > machine_.l2&& n_ > kShortSide
-          ? for_streamed_dot_products()
-          : for_dot_products();
+      streams_b_past_few_rows() ? for_streamed_dot_products() : for_dot_products();
     } else if (s_.kind == Kind::kNative && k_ * p_.b.k_stride > room_ && p_.b.k_stride > 512) {
       for_long_rows_of_b();
     } else if (s_.kind != Kind::kReshaped && !p_.packed && p_.a.k_contiguous() && n_ <= 2 * s_.nr &&
@@ -69,6 +66,9 @@ class BlockRules {
   }
   // Whether the operands are unlikely to be in L3, which other cores share.
   bool is_far() const { return p_.bytes(p_.m, p_.n, p_.k) * p_.batch > machine_.l3 / 2.0; }
+  bool streams_b_past_few_rows() const {
+    return m_ > 2 && m_ <= kFewRows && n_ > kShortSide && p_.b.k_contiguous() && b_bytes() > machine_.l2;
+  }
   int64_t b_bytes() const { return k_ * n_ * b_size_; }
   int64_t columns_within(int64_t bytes) const { return std::clamp(bytes / (s_.kc * b_size_), s_.nr, n_); }
   int64_t rows_within(int64_t bytes) const { return std::max(bytes / (s_.kc * a_size_), s_.mr); }
@@ -77,6 +77,7 @@ class BlockRules {
   void prefetch_next_dot_tile() {
     const int64_t tile = s_.nr * std::max<int64_t>(p_.b.line_stride, 1);
     s_.prefetch = round_up(kDotPrefetch, tile);
+    // Several tiles of narrow elements hide it, and gain from it even in L3.
     s_.probe = m_ <= s_.mr || b_bytes() <= machine_.l2 || b_size_ >= 4;
   }
 
@@ -238,7 +239,8 @@ class BlockRules {
   int64_t a_size_, b_size_;
   int64_t room_;
   double cycles_per_line_;  // of arithmetic, for each cache line of the operands
-  bool probes_, looks_ahead_;
+  bool probes_;             // the operands are so small that they are worth fetching only from memory
+  bool looks_ahead_;
 };
 
 }  // namespace

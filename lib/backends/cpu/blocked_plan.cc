@@ -23,6 +23,10 @@ constexpr int64_t kStepsThatHideWrites = 128;
 // Fewer rows would not repay packing B for a task that takes them over.
 constexpr int64_t kLeastSharedRows = 256;
 
+bool has_short_tiles(const KernelSet& set, const Product& p) {
+  return set.form == Form::kOuter && p.k <= kStepsThatHideWrites * set.depth;
+}
+
 // Packs blocks of an operand during one task, but not the block that it already holds.
 class Stage {
  public:
@@ -344,8 +348,7 @@ class BlockedPlan final : public Plan, PlanBasis {
   const SumRoutines& routines_;
   const bool into_c_ = !blocking.buffered && blocking.k.parts == 1;  // the kernels write C itself
   // Tasks would spend much of their time waiting for lines of C that their neighbours have fetched.
-  const bool overruns_ = into_c_ && blocking.tasks() > 1 &&
-                         set_.form == Form::kOuter&& product.k <= kStepsThatHideWrites* set_.depth;
+  const bool overruns_ = into_c_ && blocking.tasks() > 1 && has_short_tiles(set_, product);
   // Where there are more tasks than threads, they even things out already.
   const bool shares_work_ = lengthy && blocking.tasks() <= std::min(workers.threads, Claims::kMostTasks);
   Tiling tiling_;

@@ -58,7 +58,7 @@ inline constexpr int64_t kLeastDotSteps = 32;
 inline constexpr int64_t kL1Way = 4096;
 // Dot copies a side whose rows lie awkwardly if it reads them this many times.
 inline constexpr int64_t kUsesThatRepayCopy = 32;
-// Tiny packs on the stack.
+// Whatever runs as Tiny packs on the stack.
 inline constexpr int64_t kTinyScratchBytes = 16 << 10;
 
 // Whether the strategy could multiply this product with these kernels.

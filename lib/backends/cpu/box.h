@@ -41,7 +41,7 @@ class Box {
 
   int64_t strips() const { return bands() * column_blocks() * items.size(); }
 
-  // There is one even if K is 0, to scale C.
+  // A strip has a pass even if K is 0, to scale C.
   Pass first_pass(int64_t strip) const {
     Pass pass{{items.begin, rows.from(rows.begin, blocking_.band), columns.from(columns.begin, blocking_.nc)},
               ks.from(ks.begin, blocking_.kc)};

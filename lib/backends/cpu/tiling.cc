@@ -7,7 +7,7 @@
 namespace gd::cpu {
 namespace {
 
-// The calls of microkernels for one block, in one direction.
+// The calls of microkernels for one block.
 class Walk {
  public:
   Walk(const Tiling& tiling, const BlockProduct& block)

@@ -22,8 +22,9 @@ class TinyPlan final : public Plan, PlanBasis {
 
     // Items that stay in L1 from the first call to the last.
     const auto item_bytes = static_cast<int64_t>(product.bytes(product.m, product.n, product.k));
+    const int64_t in_l1 = std::max<int64_t>(kGroupBytes / item_bytes, 1);
     const bool one_tile = product.m <= mr && product.n <= blocking.nr;
-    group_ = one_tile && !packs ? product.batch : std::max<int64_t>(kGroupBytes / item_bytes, 1);
+    group_ = one_tile && !packs ? product.batch : in_l1;
     if (blocking.scratch_bytes > 0) group_ = std::min(group_, kTinyScratchBytes / blocking.scratch_bytes);
 
     // A call sweeps one tile across a group of items or, if that is one item, down its rows or along them.
@@ -50,7 +51,8 @@ class TinyPlan final : public Plan, PlanBasis {
                           }
                         });
 
-    if (calls_.size() > 1) group_ = std::min(group_, std::max<int64_t>(kGroupBytes / item_bytes, 1));
+    // Even one tile takes several calls if no kernel has its width.
+    if (calls_.size() > 1) group_ = std::min(group_, in_l1);
     direct_ = product.batch == 1 && !packs && product.k > 0;
     if (direct_ && calls_.size() == 1) only_call_ = calls_.data();
   }

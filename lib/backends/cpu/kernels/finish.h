@@ -13,14 +13,20 @@ class Finishing {
  public:
   static void run(const Finish& finish) {
     const Finish f = finish;  // a copy that stores to C cannot alias
-    if (f.beta == 0 && f.column_scale == nullptr && f.activation == Activation::kNone) {
-      return f.column_bias == nullptr ? rows<Extras::kNone>(f, 0, 1) : rows<Extras::kBias>(f, 0, 1);
-    }
     // A row's last vector may reach into the next rows, whose loads would then wait for its store. So rows
     // that close are left for another pass.
     const int64_t reach = (f.columns + kLanes - 1) / kLanes * sizeof(Outputs);
-    const int64_t apart = f.rows > 1 && reach > f.c_row ? (reach + f.c_row - 1) / f.c_row : 1;
-    for (int64_t first = 0; first < apart; ++first) rows<Extras::kAny>(f, first, apart);
+    const bool reads_c = f.beta != 0 || f.sums == f.c;
+    const int64_t apart = reads_c && f.rows > 1 && reach > f.c_row ? (reach + f.c_row - 1) / f.c_row : 1;
+    for (int64_t first = 0; first < apart; ++first) {
+      if (f.beta != 0 || f.column_scale != nullptr || f.activation != Activation::kNone) {
+        rows<Extras::kAny>(f, first, apart);
+      } else if (f.column_bias != nullptr) {
+        rows<Extras::kBias>(f, first, apart);
+      } else {
+        rows<Extras::kNone>(f, first, apart);
+      }
+    }
   }
 
  private:

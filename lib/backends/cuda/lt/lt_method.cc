@@ -13,6 +13,8 @@ namespace gd::cuda {
 namespace {
 
 constexpr int kSuggestions = 16;
+// An algorithm that won on one shape is a poor bet on another, where the heuristic may know better.
+constexpr double kBorrowedAlgorithmPenalty = 1.18;
 
 // cublasLtMatmulAlgoCheck never sees the pointers, and a kernel that meets a misaligned one faults.
 absl::Status check_alignment(const Call& call, const cublasLtMatmulAlgo_t& algorithm) {
@@ -85,8 +87,7 @@ class Lt : public Method {
   }
 
   double estimate_us(const Call& call, const Config& config) const override {
-    // An algorithm that won on one shape is a poor bet on another, where the heuristic may know better.
-    return estimate_lt_us(hardware(), call) * (config.params.empty() ? 1 : 1.18);
+    return estimate_lt_us(hardware(), call) * (config.params.empty() ? 1 : kBorrowedAlgorithmPenalty);
   }
 
   PlanOrError plan(const Call& call, const Config& config) const override {
