@@ -34,6 +34,9 @@ constexpr double kDotTail = 8;
 
 // Factors for operands that are read where they lie.
 constexpr double kStridedB = 1.06;
+// For a prompt's worth of rows, where a block of B is fetched ahead and used several times.
+constexpr double kStridedBAhead = 1.02;
+constexpr int64_t kLeastRowsAhead = 65, kMostRowsAhead = 192;
 constexpr double kBSharingLines = 1.12;
 constexpr double kBSharingSets = 1.4;
 constexpr double kStridedA = 1.01;
@@ -116,7 +119,8 @@ double in_place_penalty(const Product& p, int64_t nr) {
   // Rows a whole number of pages apart compete for the same few sets, which narrow tiles feel most.
   if (bytes <= 128 && p.b.k_stride % kL1Way == 0) return kBSharingSets;
   // Tiles that share a cache line each fetch it.
-  return bytes % kCacheLine != 0 ? kBSharingLines : kStridedB;
+  if (bytes % kCacheLine != 0) return kBSharingLines;
+  return p.m >= kLeastRowsAhead && p.m <= kMostRowsAhead && bytes > 128 ? kStridedBAhead : kStridedB;
 }
 
 // For each core, if each holds `own` bytes and all together `total`.
