@@ -195,6 +195,14 @@ class BlockRules {
     s_.mc = rows_within(room_ / 2);
   }
 
+  // Whether A had better stay in L2 while B goes by in thin strips. A short K would then write C in pieces
+  // too small, and narrower vectors gain nothing.
+  bool keeps_all_of_a() const {
+    const bool fits = s_.kc == k_ && m_ * k_ * a_size_ <= machine_.l2 * 0.8;
+    return fits && m_ > kShortSide && k_ >= std::max(m_ / 4, 2 * kShortSide) && s_.kind != Kind::kNative &&
+           p_.a.k_contiguous() && machine_.kernels->vector_bytes == kMaxVectorBytes;
+  }
+
   // A block of B fills half of L2. The deeper it is, the fewer times C is read and written.
   void for_panels_of_b() {
     const bool interleaves_b = s_.kind != Kind::kNative && b_size_ < 4;
@@ -216,6 +224,12 @@ class BlockRules {
                                 1280 / a_size_);
     }
     s_.kc = std::min(s_.kc, k_);
+    if (s_.lookahead != 0 && keeps_all_of_a()) {
+      s_.order = 1;
+      s_.mc = m_;
+      s_.nc = std::min(columns_within(room_ / 4), 2 * s_.nr);
+      return;
+    }
     // With few blocks of rows, most of the next block of B waits in L2 beside this one.
     const bool holds_two = s_.lookahead != 0 && m_ <= 256 && s_.kind != Kind::kReshaped;
     s_.nc = columns_within(holds_two ? room_ / 2 : room_);

@@ -241,9 +241,9 @@ class BlockedPlan final : public Plan, PlanBasis {
     if (const Pass* then = rows.end < pass.rows.end ? &pass : next) {
       const Block block{then->item, then->rows.from(then == next ? then->rows.begin : rows.end, blocking.mc),
                         then->columns};
-      if (!stays_in_cache(blocking.m, blocking.k, product.a.type)) {
-        ahead.add(
-            region_of(product.a, a_of(call, *then, block.rows.begin), block.rows.size(), then->ks.size()));
+      const char* a = a_of(call, *then, block.rows.begin);
+      if (a != a_of(call, pass, rows.begin) && !stays_in_cache(blocking.m, blocking.k, product.a.type)) {
+        ahead.add(region_of(product.a, a, block.rows.size(), then->ks.size()));
       }
       // Whole rows that are only written need no help.
       const bool waits_for_c = call.operands.beta != 0 || blocking.kc < product.k || blocking.nc < product.n;
