@@ -69,6 +69,7 @@ class BlockRules {
   bool streams_b_past_few_rows() const {
     return m_ > 2 && m_ <= kFewRows && n_ > kShortSide && p_.b.k_contiguous() && b_bytes() > machine_.l2;
   }
+  bool has_wide_vectors() const { return machine_.kernels->vector_bytes == kMaxVectorBytes; }
   int64_t b_bytes() const { return k_ * n_ * b_size_; }
   int64_t columns_within(int64_t bytes) const { return std::clamp(bytes / (s_.kc * b_size_), s_.nr, n_); }
   int64_t rows_within(int64_t bytes) const { return std::max(bytes / (s_.kc * a_size_), s_.mr); }
@@ -200,7 +201,14 @@ class BlockRules {
   bool keeps_all_of_a() const {
     const bool fits = s_.kc == k_ && m_ * k_ * a_size_ <= machine_.l2 * 0.8;
     return fits && m_ > kShortSide && k_ >= std::max(m_ / 4, 2 * kShortSide) && s_.kind != Kind::kNative &&
-           p_.a.k_contiguous() && machine_.kernels->vector_bytes == kMaxVectorBytes;
+           p_.a.k_contiguous() && has_wide_vectors();
+  }
+
+  // Whether writing C is most of the work, and only a narrower block of B would stay in L1 beside it. Memory
+  // wants whole rows of C more than that.
+  bool c_sweeps_b_from_l1() const {
+    const bool nearly_stays = b_bytes() > machine_.l1 / 3 && b_bytes() <= machine_.l1;
+    return k_ <= 8 && nearly_stays && outgrows_l2() && !is_far() && has_wide_vectors();
   }
 
   // A block of B fills half of L2. The deeper it is, the fewer times C is read and written.
@@ -233,6 +241,7 @@ class BlockRules {
     // With few blocks of rows, most of the next block of B waits in L2 beside this one.
     const bool holds_two = s_.lookahead != 0 && m_ <= 256 && s_.kind != Kind::kReshaped;
     s_.nc = columns_within(holds_two ? room_ / 2 : room_);
+    if (c_sweeps_b_from_l1()) s_.nc = std::min(s_.nc, 3072 / b_size_);
     // Nothing fetches the first block.
     if (s_.lookahead != 0 && m_ <= kShortSide) s_.nc = std::min(s_.nc, columns_within(b_bytes() / 8));
     // In L1 either order does, and this one takes fewer calls.

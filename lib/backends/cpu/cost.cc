@@ -62,8 +62,9 @@ constexpr double kResidentRow = 1.2;
 constexpr double kResidentTerm = 0.6;
 
 // Threads.
-constexpr double kFork = 2400;  // to hand out tasks and see them end
-constexpr double kOffer = 150;  // more for each further thread
+constexpr double kFork = 2400;        // to hand out tasks and see them end
+constexpr double kOffer = 150;        // more for each further thread
+constexpr double kPartialSums = 700;  // to fetch the first of them from another core
 constexpr double kPartialByte = 0.17;
 constexpr double kRepeatedByte = 0.03;
 // For each row of C whose columns are split: cores trade the line that they share, or those that they fetch
@@ -311,6 +312,7 @@ double estimate_cycles(const Machine& machine, int threads, const Product& p, co
   };
   cycles += kRepeatedByte * (repeated(p.a, p.m, b.n.parts) + repeated(p.b, p.n, b.m.parts));
   // The caller fetches partial sums from the other cores' caches.
+  if (b.k.parts > 1) cycles += kPartialSums;
   return cycles + kPartialByte * b.partial_stride * p.m * p.batch * b.k.parts;
 }
 
