@@ -10,13 +10,13 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "backends/cpu/machine.h"
+#include "backends/cpu/caches.h"
 
 namespace gd {
 
 size_t last_cache_bytes() {
-  const cpu::Machine machine = cpu::detect_machine("").value();
-  return std::max(machine.l2, machine.l3);
+  const cpu::Caches caches = cpu::detect_caches();
+  return std::max(caches.l2, caches.l3);
 }
 
 HostLoad::HostLoad(int threads) : threads_(threads) {}

@@ -1,5 +1,7 @@
 // gemmdb tune as a campaign: grids, shards, stale rows, and going on after a kill.
 
+#include <gmock/gmock.h>
+
 #include <csignal>
 #include <set>
 #include <thread>
@@ -59,8 +61,8 @@ TEST_F(CampaignCommandTest, AGridDropsWhatCannotRunAndItsTableReplays) {
                                        "kc=8,16", "16,16,16,1,f32", "--csv", "rows.csv", "--json"});
   EXPECT_TRUE(contains(result.err, "dropped 2: Reshaped needs mr from 1 to"));
   EXPECT_EQ(nlohmann::json::parse(result.out).at(0)["configs_dropped"], 2);
-  EXPECT_TRUE(lines("rows.csv").at(0).starts_with("problem,strategy,edge,kc,"));
-  EXPECT_TRUE(lines("rows.csv").at(2).starts_with("\"16,16,16,1,f32\",Reshaped,0,16,"));
+  EXPECT_TRUE(lines("rows.csv").at(0).starts_with("problem,strategy,edge,fold,kc,"));
+  EXPECT_THAT(lines("rows.csv").at(2), ::testing::ContainsRegex("^\"16,16,16,1,f32\",Reshaped,0,[124],16,"));
 
   const nlohmann::json replayed = json({"replay", "rows.csv", "--evaluations", "100%", "--seeds", "2"}).at(0);
   EXPECT_EQ(replayed["configs"], 4);
@@ -70,7 +72,7 @@ TEST_F(CampaignCommandTest, AGridDropsWhatCannotRunAndItsTableReplays) {
 TEST_F(CampaignCommandTest, ReadsConfigsFromAFile) {
   write("named.csv", "\xEF\xBB\xBFMy tiles\r\nMR;kc\r\n\r\n3;13\r\n");
   json({"tune", "16,16,16,1,f32", "--strategy", "Reshaped", "--configs", "named.csv", "--csv", "rows.csv"});
-  EXPECT_TRUE(contains(read("rows.csv"), "Reshaped,0,13,"));
+  EXPECT_THAT(read("rows.csv"), ::testing::ContainsRegex("Reshaped,0,[124],13,"));
 
   const std::string arm = source_path("tests/data/arm/inputs/gemm_configs_reshaped.csv");
   EXPECT_TRUE(fails({"tune", "16,16,16,1,f32", "--configs", arm}, 1, "Reshaped has no parameter"));

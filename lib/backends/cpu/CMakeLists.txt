@@ -6,8 +6,9 @@ function(gd_cpu_kernels name)
 endfunction()
 
 gd_library(gd_cpu
-  SOURCES backend.cc block_sizes.cc blocked_plan.cc blocking.cc cores.cc cost.cc machine.cc probe.cc product.cc
-          resident_plan.cc schedule.cc scratch.cc search_space.cc shuffle_plan.cc tiling.cc tiny_plan.cc weights.cc workers.cc
+  SOURCES backend.cc block_sizes.cc blocked_plan.cc blocking.cc caches.cc cores.cc cost.cc machine.cc probe.cc
+          product.cc resident_plan.cc schedule.cc scratch.cc search_space.cc shuffle_plan.cc tiling.cc tiny_plan.cc
+          weights.cc workers.cc
   DEPS gd_core Threads::Threads)
 # The pool's threads outlive dlclose, so their code must stay mapped.
 target_link_options(gd_cpu INTERFACE LINKER:-z,nodelete)

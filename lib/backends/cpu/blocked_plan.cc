@@ -152,7 +152,7 @@ class BlockedPlan final : public Plan, PlanBasis {
     }
   }
 
-  // Those of them that the box has.
+  // `strips` may reach past the box's last.
   void run_strips(Work& work, const Box& box, Range strips) const {
     if (strips.size() == 0) return;
     Pass pass = box.first_pass(strips.begin);

@@ -34,15 +34,18 @@ int64_t even_block(int64_t total, int64_t most, int64_t unit) {
   return round_up(ceil_div(total, ceil_div(total, round_up(most, unit))), unit);
 }
 
+// The fold is only a preference, so that a config stays valid when its tile alone is changed.
 const KernelSet* find_set(const Machine& machine, const Product& product, const Schedule& s) {
+  const KernelSet* first = nullptr;
   for (const KernelSet* set : machine.sets) {
-    if ((s.fold != 0 && s.fold != set->fold) || !serves(*set, s.kind, product)) continue;
     const int64_t vectors = s.nr / set->lanes;
-    if (s.nr % set->lanes == 0 && vectors <= kMaxVectors && set->tiles[s.mr - 1][vectors - 1] != nullptr) {
-      return set;
-    }
+    const bool has_tile =
+        s.nr % set->lanes == 0 && vectors <= kMaxVectors && set->tiles[s.mr - 1][vectors - 1] != nullptr;
+    if (!has_tile || !serves(*set, s.kind, product)) continue;
+    if (s.fold == 0 || s.fold == set->fold) return set;
+    if (first == nullptr) first = set;
   }
-  return nullptr;
+  return first;
 }
 
 const char* derive_tiny(const Product& p, const Schedule& s, Blocking& b) {
@@ -198,7 +201,7 @@ const char* derive_blocking(const Machine& machine, const Product& p, const Sche
   if (s.kind == Kind::kResident) return derive_resident(machine, p, s, b);
 
   b.set = find_set(machine, p, s);
-  if (b.set == nullptr) return "no kernel has this mr, nr and fold for these types and layouts";
+  if (b.set == nullptr) return "no kernel has this mr and nr for these types and layouts";
   if (machine.routines(b.set->sum_type).finish[static_cast<int>(p.out_type)] == nullptr) {
     return "these inputs cannot give this type of output";
   }

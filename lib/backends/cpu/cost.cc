@@ -66,7 +66,7 @@ constexpr double kFork = 2400;        // to hand out tasks and see them end
 constexpr double kOffer = 150;        // more for each further thread
 constexpr double kPartialSums = 700;  // to fetch the first of them from another core
 constexpr double kPartialByte = 0.17;
-constexpr double kRepeatedByte = 0.03;
+constexpr double kRepeatedByte = 0.03;  // of a large operand that several tasks read
 // For each row of C whose columns are split: cores trade the line that they share, or those that they fetch
 // past their own part.
 constexpr double kSharedLine = 120;

@@ -1,9 +1,7 @@
-// The cpuinfo library would read files in /sys for every core, which takes longer than a first call should.
 #include "backends/cpu/machine.h"
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -45,14 +43,6 @@ std::vector<InstructionSet> known_sets() {
   return sets;
 }
 
-// Linux lists a core's caches in the order data, instructions, L2, L3. sysconf knows none of them on Arm, and
-// on AMD adds up the L3 of every chiplet, though a core can use only its own.
-int64_t cache_bytes(int index, int64_t if_unknown) {
-  int64_t kibibytes = 0;
-  std::ifstream(absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size")) >> kibibytes;
-  return kibibytes > 0 ? kibibytes << 10 : if_unknown;
-}
-
 std::string processor_name() {
 #ifdef __x86_64__
   std::array<unsigned, 13> brand{};
@@ -90,11 +80,7 @@ absl::StatusOr<Machine> detect_machine(std::string_view cap) {
   }
   while (!set->supported) ++set;
 
-  Machine machine{.isa = set->name,
-                  .kernels = set->kernels,
-                  .l1 = cache_bytes(0, 32 << 10),
-                  .l2 = cache_bytes(2, 512 << 10),
-                  .l3 = cache_bytes(3, 8 << 20)};
+  Machine machine{detect_caches(), set->name, set->kernels};
   for (const auto extension : set->extensions) {
     for (const KernelSet& kernels : extension) machine.sets.push_back(&kernels);
   }

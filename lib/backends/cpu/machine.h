@@ -7,16 +7,16 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "backends/cpu/caches.h"
 #include "backends/cpu/kernel_table.h"
 #include "core/device.h"
 
 namespace gd::cpu {
 
-struct Machine {
+struct Machine : Caches {
   std::string_view isa;
   const KernelTable* kernels = nullptr;
   std::vector<const KernelSet*> sets;  // the table's, after those of any extensions
-  int64_t l1 = 0, l2 = 0, l3 = 0;      // bytes of data cache; the first two are each core's own
 
   int64_t lanes(DType type) const { return kernels->vector_bytes / size_of(type); }
   const SumRoutines& routines(DType sum_type) const { return kernels->routines[static_cast<int>(sum_type)]; }

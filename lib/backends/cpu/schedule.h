@@ -28,7 +28,7 @@ struct Schedule {
   int64_t lookahead = 0;
   int64_t probe = 0;
   int64_t edge = 0;
-  int64_t fold = 0;  // 0 takes the first kernels that have the tile
+  int64_t fold = 0;  // 0 prefers none
   int64_t split_m = 1, split_n = 1, split_k = 1, split_batch = 1;
 };
 

@@ -210,8 +210,9 @@ std::vector<int64_t> values_of(const Field& field, const Machine& machine, int t
   if (member == &Schedule::order && kind == Kind::kDot) return {0, 1, 2};
   if (member == &Schedule::edge && kind == Kind::kDot) return {0};
   if (member == &Schedule::fold) {
-    return kind == Kind::kNative || kind == Kind::kDot ? std::vector<int64_t>{1}
-                                                       : std::vector<int64_t>{1, 2, 4};
+    const bool narrow = (may_swap ? std::min(p.m, p.n) : p.n) <= kFoldedVectors * machine.lanes(DType::kF32);
+    if (narrow && kind != Kind::kNative && kind != Kind::kDot) return {1, 2, 4};
+    return {1};
   }
   if (member == &Schedule::swap && !may_swap) return {0};
   return {0, 1};

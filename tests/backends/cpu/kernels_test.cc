@@ -60,7 +60,9 @@ TEST_P(KernelsTest, FoldedTilesAreRightWhereverKAndNEnd) {
       }
     }
   }
-  EXPECT_EQ(ran > 150, GetParam().starts_with("avx")) << ran;
+  EXPECT_GT(ran, 150);
+  EXPECT_OK(Bench(*engine_, "19,70,13,1,f32").check("Reshaped mc=99 nc=999 kc=40 fold=4 mr=1 nr=32"))
+      << "a tile that is never folded";
 }
 
 // With a short K, a task takes the second half of its items, rows or columns backward.
