@@ -245,7 +245,7 @@ class BlockRules {
     // Nothing fetches the first block.
     if (s_.lookahead != 0 && m_ <= kShortSide) s_.nc = std::min(s_.nc, columns_within(b_bytes() / 8));
     // In L1 either order does, and this one takes fewer calls.
-    const bool in_l1 = p_.bytes(m_, n_, k_) <= machine_.l1 * 2 / 3 && ceil_div(m_, s_.mr) >= n_ / s_.nr;
+    const bool in_l1 = p_.bytes(m_, n_, k_) <= machine_.l1 * 2.0 / 3 && ceil_div(m_, s_.mr) >= n_ / s_.nr;
     s_.order = n_ <= s_.nr || streams_weights || in_l1;
     s_.mc = s_.order == 1 ? rows_within(room_ / 2) : 8 * s_.mr;
     if (s_.lookahead != 0 && p_.a.k_contiguous() && !streams_weights) {

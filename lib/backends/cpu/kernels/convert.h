@@ -34,6 +34,7 @@ template <class V>
 GD_INLINE auto to_bf16(V v) {
   const auto bits = as<Vec<uint32_t, kLanesOf<V>>>(v);
   // Rounding could carry a NaN's payload into its sign.
+  // NOLINTNEXTLINE(misc-redundant-expression)
   const auto rounded = v != v ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
   return __builtin_convertvector(rounded >> 16, Vec<uint16_t, kLanesOf<V>>);
 }

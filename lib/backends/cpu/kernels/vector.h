@@ -238,7 +238,7 @@ GD_INLINE auto lanes_from(V v, std::integer_sequence<int, Lane...>) {
 // The index-th Piece of vectors that lie end to end. The index must be a constant once it is inlined.
 template <class Piece, int Place = 0, class V>
 GD_INLINE Piece piece_of(const V* vectors, int index) {
-  constexpr int kPieces = sizeof(V) / sizeof(Piece), kLanes = kLanesOf<Piece>;
+  constexpr int kLanes = kLanesOf<Piece>, kPieces = kLanesOf<V> / kLanes;
   if constexpr (Place + 1 < kPieces) {
     if (index % kPieces != Place) return piece_of<Piece, Place + 1>(vectors, index);
   }
