@@ -12,7 +12,7 @@ namespace {
 // Asking for a line takes a cycle or two even if it is near. That is small beside this much arithmetic for
 // each line; beside the second amount it pays only for far operands.
 constexpr double kCyclesThatHideLookahead = 7, kCyclesThatHideFarLookahead = 2;
-// Fetching this much from memory takes a hundred times as long as a probe.
+// Fetching this much from memory takes far longer than a probe.
 constexpr int64_t kLeastProbedBytes = 160 << 10;
 // Up to this many rows, each cache line of B is used up faster than L3 can supply the next.
 constexpr int64_t kFewestRows = 4;

@@ -214,7 +214,7 @@ void outer_kernel(const Sweep& sweep, int64_t tiles, const char* a, const char* 
   // The totals of two folded vectors are written as one.
   constexpr int kJoined = Math::kFold > 1 && Vectors % 2 == 0 ? 2 : 1;
   using Result = Vec<Scalar, Math::kLanes * kJoined>;
-  constexpr bool kCanStack = (kStackedRows < Math >> 1) && Rows >= kLeastStackedRows;
+  constexpr bool kCanStack = Rows >= kLeastStackedRows && kStackedRows<Math> != 1;
   do {
     Result results[kSums / kJoined];
     if (!kCanStack || sweep.a_row != sizeof(Scalar)) {

@@ -232,7 +232,11 @@ GD_INLINE void add_runs(V* vectors) {
 
 template <int First, class V, int... Lane>
 GD_INLINE auto lanes_from(V v, std::integer_sequence<int, Lane...>) {
+#if __has_builtin(__builtin_shufflevector)
   return __builtin_shufflevector(v, v, (First + Lane)...);
+#else  // GCC before 12
+  return Vec<ElementOf<V>, sizeof...(Lane)>{v[First + Lane]...};
+#endif
 }
 
 // The index-th Piece of vectors that lie end to end. The index must be a constant once it is inlined.
